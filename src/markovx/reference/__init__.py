@@ -1,0 +1,1 @@
+"""Pure-Python twins of the kernels: textbook loops on plain arrays."""
