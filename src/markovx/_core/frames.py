@@ -1,0 +1,116 @@
+"""Move columns between pandas or Polars and numpy, keeping nulls as missing values."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.arrays import join
+from markovx._core.errors import DataError
+from markovx._core.kinds import is_frame, is_instance, is_masked, is_series
+
+__all__ = ["build_frame", "get_column", "is_frame", "is_series", "read_columns", "to_array"]
+
+_BACKENDS = ("pandas", "polars")
+
+
+def to_array(data: Any) -> tuple[NDArray[Any], tuple[Hashable, ...] | None]:
+    """Return a series as a (T,) array and None, or a frame as a (T, D) array and its column names.
+
+    A null becomes NaN among floats and None among objects, and is masked elsewhere.
+    """
+    if is_frame(data):
+        names = tuple(data.columns)
+        return read_columns(data, names), names
+    import narwhals as nw
+
+    return _read_series(nw.from_native(data, series_only=True)), None
+
+
+def get_column(frame: Any, name: Hashable) -> Any:
+    """Return one column of a frame as a narwhals series."""
+    import narwhals as nw
+
+    names = list(frame.columns)
+    if (count := names.count(name)) != 1:
+        raise DataError(
+            f"The frame has {count or 'no'} columns named {name!r}, but needs one. "
+            f"Its columns are {names[:20]}{' and more' if len(names) > 20 else ''}."
+        )
+    return nw.from_native(frame[name], series_only=True)
+
+
+def read_columns(frame: Any, names: Sequence[Hashable]) -> NDArray[Any]:
+    """Return the named columns side by side, in an array of shape (T, D)."""
+    if not names:
+        raise DataError("There are no columns to read. Give at least one column of values.")
+    parts = [_read_series(get_column(frame, name))[:, np.newaxis] for name in names]
+    return parts[0] if len(parts) == 1 else join(parts, axis=1)
+
+
+def _read_series(series: Any) -> NDArray[Any]:
+    if not series.null_count():
+        array: NDArray[Any] = series.to_numpy()
+        return array
+    # Converting with the nulls in place would turn integers into floats.
+    null, present = series.is_null().to_numpy(), series.drop_nulls().to_numpy()
+    if present.dtype.kind == "U":
+        present = present.astype(object)
+    array = np.zeros((len(null), *present.shape[1:]), present.dtype)
+    array[~null] = present
+    if array.dtype.kind in "fO":
+        array[null] = np.nan if array.dtype.kind == "f" else None
+        return array
+    array = np.ma.MaskedArray(array)
+    array[null] = np.ma.masked
+    return array
+
+
+def build_frame(columns: Mapping[Hashable, NDArray[Any]], base: Any, backend: str | None) -> Any:
+    """Return a frame of the columns of `base` (which may be None), and then `columns`.
+
+    The backend defaults to that of `base`, and otherwise to the first that is installed.
+    """
+    source = next((name for name in _BACKENDS if is_instance(base, name, "DataFrame")), None)
+    backend = backend or source or next(filter(find_spec, _BACKENDS), None)
+    if backend is None:
+        raise ImportError("Making a frame needs pandas or Polars. Install either.")
+    if backend not in _BACKENDS:
+        raise ValueError(f"backend must be 'pandas' or 'polars', not {backend!r}.")
+    if source not in (None, backend):
+        columns = {**{name: to_array(base[name])[0] for name in base.columns}, **columns}
+        base = None
+    library = import_module(backend)
+    if backend == "polars":
+        series = [_polars_column(library, str(name), array) for name, array in columns.items()]
+        return library.DataFrame(series if base is None else base.get_columns() + series)
+    arrays = {name: _pandas_column(library, array) for name, array in columns.items()}
+    frame = library.DataFrame(arrays, index=None if base is None else base.index)
+    return frame if base is None else library.concat([base, frame], axis=1)
+
+
+def _pandas_column(pandas: Any, array: Any) -> Any:
+    if not is_masked(array):
+        return array
+    column = array.data.copy() if array.dtype.kind in "fO" else pandas.array(array.data)
+    column[np.ma.getmaskarray(array)] = None
+    return column
+
+
+def _polars_column(polars: Any, name: str, array: Any) -> Any:
+    if array.dtype.kind == "O":
+        items = array.tolist()
+        types = set(map(type, items)) - {type(None)}
+        # Polars would coerce mixed names to one type, and tuples to lists.
+        is_plain = len(types) <= 1 and tuple not in types
+        return polars.Series(name, items, dtype=None if is_plain else polars.Object)
+    column = polars.Series(name, np.asarray(array), nan_to_null=True)
+    if not is_masked(array):
+        return column
+    present = polars.Series(~np.ma.getmaskarray(array))
+    return polars.select(polars.when(present).then(column).alias(name)).to_series()
