@@ -85,7 +85,7 @@ def join(parts: Sequence[NDArray[Any]], axis: int = 0) -> NDArray[Any]:
     if len(kinds) > 1 and not numeric:
         parts = [part.astype(object) for part in parts]
     if any(is_masked(part) for part in parts if type(part) is not np.ndarray):
-        joined: NDArray[Any] = np.ma.concatenate(parts, axis)
+        joined: NDArray[Any] = np.ma.concatenate(parts, axis)  # type: ignore[no-untyped-call]
         return joined
     return np.concatenate(parts, axis)
 

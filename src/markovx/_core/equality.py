@@ -33,4 +33,5 @@ def fingerprint(value: Any) -> Hashable:
         kept = entries.data != 0
         places = np.ravel_multi_index(entries.coords, value.shape)[kept]
         return value.shape, places.tobytes(), entries.data[kept].astype(np.float64).tobytes()
-    return type(value), value
+    kind: type = type(value)
+    return kind, value

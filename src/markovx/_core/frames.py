@@ -49,7 +49,12 @@ def read_columns(frame: Any, names: Sequence[Hashable]) -> NDArray[Any]:
     """Return the named columns side by side, in an array of shape (T, D)."""
     if not names:
         raise DataError("There are no columns to read. Give at least one column of values.")
-    parts = [_read_series(get_column(frame, name))[:, np.newaxis] for name in names]
+    columns = [get_column(frame, name) for name in names]
+    if is_instance(frame, "pandas", "DataFrame") and list(frame.columns) == list(names):
+        dtype, *others = set(frame.dtypes)
+        if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            return np.asarray(frame)  # a view, where pandas holds the columns in one block
+    parts = [_read_series(column)[:, np.newaxis] for column in columns]
     return parts[0] if len(parts) == 1 else join(parts, axis=1)
 
 

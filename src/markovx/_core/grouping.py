@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
 from markovx._core.frames import get_column
+from markovx._core.kinds import is_instance
 
 Indices = NDArray[np.intp]
 
@@ -72,7 +73,8 @@ def group_rows(
 
     heads = [label[firsts].to_list() for label in labels]
     keys = tuple(heads[0] if len(heads) == 1 else zip(*heads, strict=True))
-    base = frame[list(dict.fromkeys([*by, *order]))]
+    kept = list(dict.fromkeys([*by, *order]))
+    base = frame[:, kept] if is_instance(frame, "polars", "DataFrame") else frame[kept]
     return Origin(base, rows, is_wide=not by), lengths, keys
 
 

@@ -125,6 +125,8 @@ def _read_rows(value: Any, rows: Names, columns: Names | int | None, what: str) 
         sources, lines = np.arange(len(value)), value
         _check_shape((len(lines), 0), rows, None, what)
     if not isinstance(columns, Names):
+        # Such rows are points, not weights, so one that is left out is no row of zeros.
+        _check_once_each(sources, rows, f"the rows of {what}")
         labels = labels_of(value)[1]
         width = len(labels) if labels else read_numbers(lines[0], what).size if lines else 0
         _check_shape((len(rows), width), rows, columns, what)
@@ -184,6 +186,11 @@ def _match_axis(labels: Sequence[Hashable], names: Names, place: str) -> NDArray
         # Default names are labels too, so that the other axis may be in any order.
         return np.arange(len(labels)) if names.is_default else None
     positions = _match(_respell(labels, names.values), names, place)
+    _check_once_each(positions, names, place)
+    return positions
+
+
+def _check_once_each(positions: NDArray[np.intp], names: Names, place: str) -> None:
     counts = np.bincount(positions, minlength=len(names))
     if (counts != 1).any():
         i = int(np.argmax(counts != 1))
@@ -191,7 +198,6 @@ def _match_axis(labels: Sequence[Hashable], names: Names, place: str) -> NDArray
             f"In {place}: {names.what} {names.values[i]!r} appears {counts[i]} times. "
             f"Each {names.what} must appear once."
         )
-    return positions
 
 
 def _respell(labels: Sequence[Hashable], names: Sequence[Hashable]) -> Sequence[Hashable]:

@@ -277,7 +277,7 @@ class Sequences:
         return (self._values[start:stop] for start, stop in pairwise(self.offsets.tolist()))
 
     @overload
-    def __getitem__(self, which: slice) -> Sequences: ...  # type: ignore[overload-overlap]
+    def __getitem__(self, which: slice) -> Sequences: ...
     @overload
     def __getitem__(self, which: Hashable) -> NDArray[Any]: ...
     def __getitem__(self, which: Any) -> Sequences | NDArray[Any]:

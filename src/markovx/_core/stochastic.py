@@ -165,7 +165,8 @@ def _row_sums(weights: Floats, counts: NDArray[np.intp]) -> Floats:
 
 def _is_off(sums: NDArray[Any]) -> NDArray[np.bool_]:
     # The epsilons admit a row such as three times 0.333333, which is off by exactly the tolerance.
-    return np.abs(sums - 1) > SUM_TOLERANCE + 4 * _EPSILON
+    off: NDArray[np.bool_] = np.abs(sums - 1) > SUM_TOLERANCE + 4 * _EPSILON
+    return off
 
 
 def _remedy(row_sum: float, column_sums: NDArray[Any]) -> str:
@@ -184,7 +185,8 @@ def _rescaled(weights: Floats, counts: NDArray[np.intp], sums: Floats, width: in
     # Scaling by a power of two is exact, and keeps the sum of huge weights finite.
     _, exponents = np.frexp(np.maximum.reduceat(weights, np.cumsum(counts) - counts))
     with np.errstate(under="ignore"):
-        scaled = np.ldexp(weights, np.repeat(np.where(off & (sums > 2), -exponents, 0), counts))
+        shifts = np.repeat(np.where(sums > 2, -exponents, 0), counts)
+        scaled: Floats = np.ldexp(weights, shifts)
         scaled /= np.repeat(np.where(off, _row_sums(scaled, counts), 1.0), counts)
     return scaled
 
