@@ -161,3 +161,8 @@ def test_ordered_rows_are_not_copied():
     sequences = Sequences.from_frame(frame, 2, by=0, order=1)
     assert np.shares_memory(sequences.values, frame[2].to_numpy())
     assert sequences.to_frame().equals(frame)
+
+
+def test_an_order_column_must_be_sortable():
+    with pytest.raises(DataError, match="'t' cannot be sorted"):
+        Sequences.from_frame(pd.DataFrame({"t": [1, "a"], "x": [1, 2]}), "x", order="t")

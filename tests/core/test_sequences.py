@@ -58,6 +58,7 @@ def test_flat_values_are_not_copied(tmp_path):
         (([1, 2], [3, -1]), "Sequence 1 has length -1"),
         (([1, 2], [0.5, 1.5]), "Sequence 0 has length 0.5"),
         (([1, 2], [2, np.nan]), "Sequence 1 has length nan"),
+        (([1, 2], np.ma.masked_equal([2, 0], 0)), "Sequence 1 has length nan"),
         (([1, 2], [1, 2]), "sequence 1 runs past"),
         (([1, 2], [1]), "left over"),
         (([1, 2], [2**62] * 4 + [2]), "sequence 0 runs past"),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from markovx._core.arrays import as_array, from_items, join
 from markovx._core.errors import DataError
 from markovx._core.frames import to_array
-from markovx._core.kinds import is_frame, is_series
+from markovx._core.kinds import is_frame, is_masked, is_series
 
 Labels = tuple[Hashable, ...] | None
 
@@ -25,7 +25,8 @@ def read_sequence(sequence: Any, place: str) -> tuple[NDArray[Any], Labels]:
 
 def read_lengths(lengths: Any, total: int) -> NDArray[np.intp]:
     """Return a read-only copy of `lengths`, which must be whole numbers that sum to `total`."""
-    given = np.asarray(read_sequence(lengths, "lengths")[0])
+    given, _ = read_sequence(lengths, "lengths")
+    given = np.ma.filled(given.astype(float), np.nan) if is_masked(given) else given
     if given.ndim != 1 or given.dtype.kind not in "iuf":
         raise DataError(f"lengths must be a list of whole numbers, not {reprlib.repr(lengths)}.")
     valid = (given >= 0) & (given == np.floor(given) if given.dtype.kind == "f" else True)

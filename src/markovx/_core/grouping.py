@@ -96,7 +96,12 @@ def _sortable(column: Any) -> NDArray[Any]:
     import narwhals as nw
 
     is_number = column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Duration)
-    numbers: NDArray[Any] = (column if is_number else column.rank("dense")).to_numpy()
+    try:
+        numbers: NDArray[Any] = (column if is_number else column.rank("dense")).to_numpy()
+    except TypeError as error:
+        raise DataError(
+            f"Column {column.name!r} cannot be sorted: {error}. Convert it to one type."
+        ) from None
     return numbers.view(np.int64) if numbers.dtype.kind in "mM" else numbers
 
 
