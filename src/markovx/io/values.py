@@ -1,0 +1,162 @@
+"""What a model expects of a file, symbols or numbers, and how words become those values."""
+
+from __future__ import annotations
+
+import reprlib
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.errors import DataError
+
+Locate: TypeAlias = Callable[[int], str]
+"""Names the place in the file of the word or character at a position. Called only for an error."""
+
+_MISSING_WORDS = frozenset(["", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none"])
+_MISSING, _UNKNOWN = -1, -2
+
+
+class Symbols:
+    """A model's symbols, which a file spells as `str` does.
+
+    Padding is ignored, ``1.0`` spells the number 1, and letter case is forgiven where that leaves
+    one reading. ``NA``, ``NaN``, ``?`` and their like are missing, unless they are symbols.
+
+    Parameters
+    ----------
+    names : iterable
+        The symbols, in the model's order.
+
+    Examples
+    --------
+    >>> Symbols(["sun", 1]).parse(["1", "SUN", "NA"], locate=str).tolist()
+    [1, 0, None]
+    """
+
+    def __init__(self, names: Iterable[Hashable]) -> None:
+        self.names = tuple(names)
+        self.spellings = [str(name) for name in self.names]
+        self.are_characters = all(len(spelling) == 1 for spelling in self.spellings)
+        self._dtype = np.min_scalar_type(min(-len(self.names), _UNKNOWN))
+        self._codes = _Codes(self.names)
+
+    def accepts(self, word: str) -> bool:
+        """Tell whether a word is a symbol or marks a missing one."""
+        return self._codes[word] != _UNKNOWN
+
+    def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
+        """Turn words into positions in `names`, of shape (T,), masked where missing."""
+        codes = np.fromiter(map(self._codes.__getitem__, words), self._dtype, len(words))
+        return self._checked(codes, words, locate)
+
+    def parse_characters(self, text: str, locate: Locate, *, missing: str = "") -> NDArray[Any]:
+        """Do as `parse` for each character. Those in `missing` are missing unless symbols."""
+
+        def code(character: str) -> int:
+            found = self._codes[character]
+            return _MISSING if found == _UNKNOWN and character.upper() in missing else found
+
+        if text.isascii() and self._dtype.itemsize == 1:
+            table = np.array([code(chr(point)) for point in range(256)], self._dtype).tobytes()
+            codes = np.frombuffer(bytearray(text, "ascii").translate(table), self._dtype)
+        else:
+            lookup = {character: code(character) for character in set(text)}
+            codes = np.fromiter(map(lookup.__getitem__, text), self._dtype, len(text))
+        return self._checked(codes, text, locate)
+
+    def _checked(self, codes: NDArray[Any], words: Sequence[str], locate: Locate) -> NDArray[Any]:
+        lowest = codes.min(initial=0)
+        if lowest == _UNKNOWN:
+            position = int(codes.argmin())
+            raise DataError(
+                f"{locate(position)}: {reprlib.repr(words[position])} does not name one of the "
+                f"model's symbols {reprlib.repr(list(self.names))}; "
+                "correct it, or write ? if it is missing"
+            )
+        if lowest == _MISSING:
+            return np.ma.MaskedArray(codes.clip(min=0), codes == _MISSING)
+        return codes
+
+
+class Numbers:
+    """A model's numeric features. ``NA``, ``NaN``, ``?`` and their like are missing.
+
+    Parameters
+    ----------
+    count : int
+        How many numbers make one observation.
+    names : sequence of str, optional
+        The features' names, by which a table's columns are matched.
+
+    Examples
+    --------
+    >>> Numbers(1).parse(["1e3", "NA"], locate=str).tolist()
+    [1000.0, nan]
+    """
+
+    def __init__(self, count: int, names: Sequence[str] | None = None) -> None:
+        self.count = count
+        self.names = names
+
+    def accepts(self, word: str) -> bool:
+        """Tell whether a word is a number or marks a missing one."""
+        return _number(word) is not None
+
+    def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
+        """Turn words into floats, one for each, with NaN where missing."""
+        try:
+            return np.fromiter(map(float, words), np.float64, len(words))
+        except ValueError:
+            numbers = list(map(_number, words))
+        if None in numbers:
+            position = numbers.index(None)
+            raise DataError(
+                f"{locate(position)}: {reprlib.repr(words[position])} is not a number; "
+                "write it plainly, as in -1234.5, or write NA if it is missing"
+            )
+        return np.array(numbers, np.float64)
+
+
+class _Codes(dict[str, int]):
+    """Maps a word to its code, working out each inexact spelling once."""
+
+    def __init__(self, names: Sequence[Hashable]) -> None:
+        super().__init__(_unambiguous((str(name), code) for code, name in enumerate(names)))
+        self._exact = dict(self)
+        self._loose = _unambiguous((_loosely(str(name)), code) for code, name in enumerate(names))
+        self._numeric = _unambiguous(
+            (name, code) for code, name in enumerate(names) if not isinstance(name, str)
+        )
+
+    def __missing__(self, word: str) -> int:
+        loose = _loosely(word)
+        if word.strip() in self._exact:
+            code = self._exact[word.strip()]
+        elif loose in _MISSING_WORDS:
+            # Beside a symbol "Na", the word "NA" has two readings.
+            code = _UNKNOWN if loose and loose in self._loose else _MISSING
+        else:
+            code = self._loose.get(loose, self._numeric.get(_number(word), _UNKNOWN))
+        self[word] = code
+        return code
+
+
+def _unambiguous(pairs: Iterable[tuple[Any, int]]) -> dict[Any, int]:
+    codes: dict[Any, int] = {}
+    for key, code in pairs:
+        codes[key] = _UNKNOWN if key in codes else code
+    return codes
+
+
+def _loosely(word: str) -> str:
+    return unicodedata.normalize("NFC", word).strip().casefold()
+
+
+def _number(word: str) -> float | None:
+    try:
+        return float(word.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan if _loosely(word) in _MISSING_WORDS else None

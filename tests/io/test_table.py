@@ -1,0 +1,116 @@
+import csv
+import io
+import random
+
+import pytest
+
+from markovx._core.errors import DataError, FormatError
+from markovx.io.table import table_batches
+from markovx.io.values import Numbers, Symbols
+
+ONE = Numbers(1)
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("notes", [["plain"], ["plain", "", 'a "b",;|', "two\n\nlines"]])
+def test_rows_survive_any_cut(write, records, block_size, separator, notes):
+    rng = random.Random(0)
+    expected = {
+        f"s{n}": [[rng.choice([None, 1.5, -20]), t] for t in range(rng.choice([1, 2, 40]))]
+        for n in range(20)
+    }
+    file = io.StringIO()
+    writer = csv.writer(file, delimiter=separator)
+    writer.writerow(["y", "note", "id", "x"])
+    for key, steps in expected.items():
+        writer.writerows([y, rng.choice(notes), key, x] for x, y in steps)
+    batches = table_batches(write(file.getvalue()), Numbers(2), values=["x", "y"], by="id")
+    assert records(batches) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "t,x\n1,1.5\n2,\n3,-2",
+        'Report, 2024\n\n" T ", X \n1, "1.5"\n\n,\n2,NA\n3,-2,,\n,\n',
+        "x\nt;x\n1;1,5\n2;\n3;-2\n",
+        't,x\n1,"1,5"\n2,?\n3,-2\n',
+        'x\n1,5\n""\n-2\n\n\n',
+    ],
+)
+def test_forms_of_one_table(write, records, content):
+    found = records(table_batches(write(content), ONE, values=["x"]))
+    assert list(found.values()) == [[[1.5], [None], [-2]]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,b\n1,2.5\n,\n3,4",
+        "1,2.5\n,\n3,4",
+        "Title;\na;b\n1;2,5\n;\n3;4",
+        ",a,b\n0,1,2.5\n1,,\n2,3,4",
+    ],
+)
+def test_without_names_every_column_is_a_value(write, records, content):
+    found = records(table_batches(write(content), Numbers(2)))
+    assert list(found.values()) == [[[1, 2.5], [None, None], [3, 4]]]
+
+
+@pytest.mark.parametrize("values", [None, ["b", "a"]])
+def test_features_are_matched_by_name(write, records, values):
+    batches = table_batches(write("B,c,A\n1,2,3\n"), Numbers(2, ["a", "b"]), values=values)
+    assert records(batches) == {"A,B": [[3, 1]]}
+
+
+def test_symbols(write, records):
+    batches = table_batches(write("id,roll\na,6\na ,\nb,1.0\n"), Symbols(range(1, 7)), by="ID")
+    assert records(batches) == {"a": [5, None], "b": [0]}
+
+
+ROWS = "id,x\n" + "a,1\n" * 50
+X = {"values": ["x"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "line 1: the file holds no sequences"),
+        ("id,x\n", X, "line 1: the file holds no sequences"),
+        (ROWS, {}, "line 1: the model takes 1 .* 'id', 'x'; choose"),
+        (ROWS, {"values": ["y"]}, "line 1: no column is named 'y'; the columns are 'id', 'x'"),
+        ("x,x\n1,2\n", X, "line 1: 2 columns are named 'x'"),
+        (ROWS + "b,1\na,1\n", {"by": "id"}, "line 53, column 'id': sequence 'a' comes back"),
+        (ROWS + ",1\n", {"by": "id"}, "line 52, column 'id': the cell is empty"),
+        (ROWS + "a,1,5\nb\n", X, "line 52: found 3 cell"),
+        (ROWS + "a\n", X, "line 52: found 1 cell"),
+        (ROWS + '"a,1\n' + "a,1\n" * 50, X, "line 52: a quote is never closed"),
+        (ROWS + 'a,"1,234"\n', X, "line 52, column 'x': the comma in '1,234'"),
+        (ROWS + "Total,50\n", X, "line 52: 'Total,50' looks like a row of totals"),
+        ("t;x\n1;1,5\n2;1.234\n", X, "line 3, column 'x': at '1.234'"),
+        ("x\n1\n" + "\n" * 200 + "2\n", {}, "line 3: .* write NA there"),
+        ("0\n0.5\n", {}, "line 1: '0' may be a header or data"),
+    ],
+)
+def test_errors_name_the_place(write, block_size, content, options, message):
+    with pytest.raises(FormatError, match="data, " + message):
+        list(table_batches(write(content), ONE, **options))
+
+
+@pytest.mark.parametrize(
+    ("expected", "values", "message"),
+    [
+        (ONE, ["x"], "line 5, column 'x': 'oops' is not a number"),
+        (Symbols([1]), ["x"], "line 5, column 'x': 'oops' does not name"),
+        (ONE, ["x", "id"], "the model takes 1 value"),
+        (Numbers(1, ["y"]), ["x"], "are not the model's features 'y'"),
+    ],
+)
+def test_data_that_does_not_suit_the_model(write, expected, values, message):
+    with pytest.raises(DataError, match=message):
+        list(table_batches(write('id,x\n"a\nb",1\n\nc,oops\n'), expected, values=values))
+
+
+def test_earthquakes(data):
+    (batch,) = table_batches(data / "hmm" / "earthquakes.csv", ONE, values=["Count"])
+    assert (batch.keys, batch.values.shape, batch.values.sum()) == (["count"], (107, 1), 2072)
