@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from markovx import _kernels
+
 settings.register_profile(
     "quick",
     max_examples=50,
@@ -25,3 +27,17 @@ def data():
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture(params=_kernels.AVAILABLE_ISAS)
+def isa(request, monkeypatch):
+    """Run the test on each instruction set. It must build its own models."""
+    monkeypatch.setattr(_kernels, "ISA", request.param)
+    return request.param
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    """Cut data so finely that a few hundred steps make a long sequence, and a few dozen a chunk."""
+    monkeypatch.setattr("markovx.hmm.engine._USUAL_CELLS", 64)
+    monkeypatch.setattr("markovx.hmm.engine._MOST_CELLS", 64)

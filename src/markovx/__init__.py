@@ -1,1 +1,21 @@
-"""Fast, exact Markov models."""
+"""Fast, exact Markov models. Use as ``import markovx as mx``."""
+
+from markovx._core.lazy import lazy_names
+
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "ConvergenceWarning": "._core.errors",
+        "DataError": "._core.errors",
+        "Decoding": ".hmm.results",
+        "FormatError": "._core.errors",
+        "HMM": ".hmm.model",
+        "ModelError": "._core.errors",
+        "Sequences": "._core.sequences",
+        "build_info": "._core.options",
+        "emissions": ".emissions",
+        "examples": ".examples",
+        "options": "._core.options",
+        "reference": ".reference",
+    },
+)

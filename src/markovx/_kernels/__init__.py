@@ -24,3 +24,9 @@ def build_of(job: str, n_lanes: int) -> Any:
     # Half-empty 512-bit vectors only double the memory traffic.
     isa = "avx2" if ISA == "avx512" and n_lanes <= 4 else ISA
     return import_module(f"markovx._kernels.{job}_{isa}")
+
+
+def stride_for(n_states: int) -> int:
+    """Return the length of a row of states in the HMM kernels: a whole number of vectors."""
+    lanes: int = build_of("hmm", n_states).LANES
+    return -(-n_states // lanes) * lanes

@@ -1,0 +1,12 @@
+from markovx import emissions as emissions
+from markovx import examples as examples
+from markovx import reference as reference
+from markovx._core.errors import ConvergenceWarning as ConvergenceWarning
+from markovx._core.errors import DataError as DataError
+from markovx._core.errors import FormatError as FormatError
+from markovx._core.errors import ModelError as ModelError
+from markovx._core.options import build_info as build_info
+from markovx._core.options import options as options
+from markovx._core.sequences import Sequences as Sequences
+from markovx.hmm.model import HMM as HMM
+from markovx.hmm.results import Decoding as Decoding

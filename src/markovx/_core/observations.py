@@ -1,0 +1,267 @@
+"""Users' data in any layout, read a part at a time, and results put back in that layout."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.errors import DataError
+from markovx._core.frames import to_array
+from markovx._core.kinds import is_frame, is_masked, is_missing, is_series
+from markovx._core.sequences import Sequences
+
+Shape = tuple[int, ...]
+Raw = NDArray[Any] | list[Any] | str
+"""Consecutive observations, as the user gave them."""
+
+
+class BadObservation(DataError):
+    """One of some consecutive observations is invalid. Whoever read them knows its true place."""
+
+    def __init__(self, step: int, problem: str) -> None:
+        super().__init__(step, problem)
+        self.step, self.problem = step, problem
+
+    def __str__(self) -> str:
+        return f"At step {self.step}: {self.problem}"
+
+
+class Observations:
+    """One sequence. The subclasses are batches, whose steps count as laid end to end."""
+
+    is_batch = False
+    _feature_order: list[int] | None = None
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+        self.n_steps = len(values)
+
+    @cached_property
+    def lengths(self) -> NDArray[np.intp]:
+        """The number of steps in each sequence."""
+        return np.array([self.n_steps], dtype=np.intp)
+
+    @cached_property
+    def offsets(self) -> NDArray[np.intp]:
+        """Where each sequence starts, and then the total."""
+        offsets = np.zeros(len(self.lengths) + 1, dtype=np.intp)
+        np.cumsum(self.lengths, out=offsets[1:])
+        return offsets
+
+    def whole(self) -> Raw:
+        """Return all the steps of a lone sequence."""
+        values: Raw = self.values
+        if type(values) is np.ndarray and self._feature_order is None:
+            return values
+        return self._slice(values, 0, self.n_steps)
+
+    def sequences(self, first: int, last: int) -> Raw:
+        """Return the steps of sequences ``first:last``."""
+        return self._slice(self.values, self.offsets[first], self.offsets[last])
+
+    def stretch(self, sequence: int, start: int, stop: int) -> Raw:
+        """Return steps ``start:stop`` of one sequence."""
+        offset = self.offsets[sequence]
+        return self._slice(self.values, offset + start, offset + stop)
+
+    def by_step(
+        self, flat: Any, *, columns: Iterable[Hashable] | None = None, name: str | None = None
+    ) -> Any:
+        """Return a result that has a row for each step, in the layout of the data."""
+        return flat
+
+    def by_step_each(self, rows: NDArray[Any], *, name: str | None = None) -> Any:
+        """Lay out each of several results: along a leading axis, or as a list if ragged."""
+        return [self.by_step(row, name=name) for row in rows] if self.is_batch else rows
+
+    def by_sequence(self, values: NDArray[Any]) -> Any:
+        """Return a result that has a number for each sequence, in the layout of the data."""
+        return values if self.is_batch else values.item()
+
+    def name(self, sequence: int) -> str:
+        """Say which sequence this is, for an error."""
+        return f"sequence {sequence}" if self.is_batch else "the sequence"
+
+    def locate(self, error: BadObservation, offset: int) -> DataError:
+        """Place an error from the steps that begin at `offset`."""
+        position = offset + error.step
+        sequence = int(np.searchsorted(self.offsets, position, side="right")) - 1
+        step = position - self.offsets[sequence]
+        return DataError(f"At step {step} of {self.name(sequence)}: {error.problem}")
+
+    def _slice(self, values: Any, start: int, stop: int) -> Raw:
+        part: NDArray[Any] = values[start:stop]
+        if self._feature_order is not None:
+            return part[:, self._feature_order]
+        return list(part) if isinstance(part, tuple | range) else part
+
+
+class _Rectangle(Observations):
+    is_batch = True
+
+    def __init__(self, values: NDArray[Any]) -> None:
+        self.values = values
+        self.n_steps = values.shape[0] * values.shape[1]
+        self.lengths = np.full(len(values), values.shape[1], dtype=np.intp)
+
+    def sequences(self, first: int, last: int) -> Raw:
+        part: NDArray[Any] = self.values[first:last]
+        return part.reshape(part.shape[0] * part.shape[1], *part.shape[2:])
+
+    def stretch(self, sequence: int, start: int, stop: int) -> Raw:
+        part: NDArray[Any] = self.values[sequence, start:stop]
+        return part
+
+    def by_step(
+        self, flat: Any, *, columns: Iterable[Hashable] | None = None, name: str | None = None
+    ) -> Any:
+        return flat.reshape(*self.values.shape[:2], *flat.shape[1:])
+
+    def by_step_each(self, rows: NDArray[Any], *, name: str | None = None) -> Any:
+        return rows.reshape(len(rows), *self.values.shape[:2])
+
+
+class _Ragged(Observations):
+    is_batch = True
+
+    def __init__(self, source: Sequences, values: NDArray[Any]) -> None:
+        super().__init__(values)
+        self._source, self.lengths, self.offsets = source, source.lengths, source.offsets
+
+    def by_step(
+        self, flat: Any, *, columns: Iterable[Hashable] | None = None, name: str | None = None
+    ) -> Any:
+        return self._source.with_values(flat, columns=columns, name=name)
+
+    def name(self, sequence: int) -> str:
+        keys = self._source.keys
+        return super().name(sequence) if keys is None else f"sequence {keys[sequence]!r}"
+
+
+class _Listed(Observations):
+    """A list of plain arrays or lists, joined only a chunk at a time."""
+
+    is_batch = True
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = values
+        self.lengths = np.fromiter(map(len, values), dtype=np.intp, count=len(values))
+        self.n_steps = int(self.offsets[-1])
+
+    def sequences(self, first: int, last: int) -> Raw:
+        parts = self.values[first:last]
+        if list not in map(type, parts):
+            try:
+                return np.concatenate(parts, casting="no")
+            except (TypeError, ValueError):  # they differ, so each observation is read alone
+                parts = [part.tolist() for part in parts]
+        return list(chain.from_iterable(parts))
+
+    def stretch(self, sequence: int, start: int, stop: int) -> Raw:
+        part: Raw = self.values[sequence][start:stop]
+        return part
+
+    def by_step(
+        self, flat: Any, *, columns: Iterable[Hashable] | None = None, name: str | None = None
+    ) -> Any:
+        return Sequences(flat, self.lengths).with_values(flat, columns=columns, name=name)
+
+
+def read_observations(
+    x: Any, shape: Shape, features: Sequence[Hashable] | None = None
+) -> Observations:
+    """Tell one sequence from a batch, given the shape of one observation, and copy neither.
+
+    Labelled columns are matched to `features`, if there are any.
+    """
+    if type(x) is np.ndarray and x.ndim == 1 and not shape and x.dtype.kind != "O":
+        return Observations(x)
+    if isinstance(x, Sequences):
+        return _with_columns(_Ragged(x, _one_axis_more(x.values, shape)), x.columns, features)
+    if isinstance(x, list | tuple) or _holds_sequences(x):
+        return _read_list(x, shape, features)
+    if isinstance(x, str | range):
+        return Observations(x)
+    if isinstance(x, bytes):
+        return Observations(np.frombuffer(x, "S1"))
+    if is_frame(x) or is_series(x):
+        values, columns = to_array(x)
+        if _holds_sequences(values):
+            return _read_list(values, shape, features)
+        return _with_columns(Observations(_one_axis_more(values, shape)), columns, features)
+    if isinstance(x, Mapping) or not hasattr(x, "__array__") or np.ndim(x) == 0:
+        hint = "Give a list, an array, a string, a series or a frame"
+        if isinstance(x, Mapping):
+            hint = "For a batch with keys, give mx.Sequences(the_dict)"
+        raise DataError(f"The data must be a sequence, not this {type(x).__name__}. {hint}.")
+    array = x if is_masked(x) else np.asarray(x)
+    if array.ndim <= len(shape) + 1 or (not shape and array.shape[1:] == (1,)):
+        return Observations(_one_axis_more(array, shape))
+    _one_axis_more(array[0] if len(array) else np.empty(array.shape[1:]), shape, array.shape)
+    return _Rectangle(array.reshape(*array.shape[:2], *shape))
+
+
+def _holds_sequences(x: Any) -> bool:
+    """Return whether this is an array of lists or of arrays, which counts as a list of them."""
+    is_objects = isinstance(x, np.ndarray) and x.dtype.kind == "O" and x.ndim == 1
+    return is_objects and len(x) > 0 and isinstance(x[0], list | np.ndarray)
+
+
+def _read_list(x: Any, shape: Shape, features: Sequence[Hashable] | None) -> Observations:
+    depth = next((d for d in (_depth(item, bool(shape)) for item in x) if d is not None), None)
+    if depth is None:  # nothing but gaps and empty sequences
+        depth = len(shape) + any(isinstance(item, list | np.ndarray) for item in x)
+    # Where an observation is a vector of one value, longer vectors are sequences of them.
+    if depth <= len(shape) and not (shape == (1,) and any(np.size(item) != 1 for item in x)):
+        return Observations(x if isinstance(x, list | tuple) else list(x))
+    types = set(map(type, x))
+    if types <= {list, np.ndarray}:
+        try:
+            return _Listed(list(x))
+        except TypeError:  # an array without axes, which Sequences reports
+            pass
+    return read_observations(Sequences(list(x)), shape, features)
+
+
+def _depth(item: Any, tuples_count: bool) -> int | None:
+    """Return how many axes an item of a list has, or None if it does not show."""
+    if isinstance(item, list | range) or (tuples_count and isinstance(item, tuple)):
+        inner = (_depth(part, tuples_count) for part in item)
+        depth = next((d for d in inner if d is not None), None)
+        return None if depth is None else depth + 1
+    if isinstance(item, np.ndarray) or is_series(item) or is_frame(item):
+        return None if 0 in item.shape or (not item.shape and is_missing(item)) else len(item.shape)
+    return None if item is None else 0
+
+
+def _one_axis_more(values: NDArray[Any], shape: Shape, whole: Shape | None = None) -> NDArray[Any]:
+    """Return a sequence as (T, *shape), where a column and a sequence of scalars are the same."""
+    if values.shape[1:] == shape:
+        return values
+    if {values.shape[1:], shape} == {(), (1,)} or values.shape == (0,):
+        return values.reshape(len(values), *shape)
+    wanted = f"a vector of {shape[0]} values" if shape else "a single value"
+    raise DataError(
+        f"The data has shape {whole or values.shape}, but one observation is {wanted}. Give "
+        f"{('T', *shape)} for a sequence or {('batch', 'T', *shape)} for a batch; a frame is "
+        "one sequence, unless Sequences.from_frame splits it.".replace("'", "")
+    )
+
+
+def _with_columns(
+    data: Observations, columns: Sequence[Hashable] | None, features: Sequence[Hashable] | None
+) -> Observations:
+    if columns is None or features is None or tuple(columns) == tuple(features):
+        return data
+    if set(columns) != set(features):
+        raise DataError(
+            f"The data's columns are {list(columns)}, but the model's are {list(features)}. "
+            "Rename them, or give an array to match them by position."
+        )
+    data._feature_order = [columns.index(feature) for feature in features]
+    return data

@@ -1,0 +1,19 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._kernels.layout import Floats, Indices
+
+class RowSampler:
+    """Samples a matrix given as its non-zeros, row i at ``starts[i]:starts[i + 1]``.
+
+    A draw depends only on the seed and on its position in the stream.
+    """
+
+    def __init__(self, starts: Indices, columns: Indices, weights: Floats) -> None: ...
+    def draw(
+        self, rows: NDArray[np.int32], out: NDArray[np.int32], seed: int, position: int
+    ) -> None:
+        """Write a column for each of `rows`, using the stream from `position` on."""
+
+    def walk(self, paths: NDArray[np.int32], seed: int, position: int, pitch: int) -> None:
+        """Continue each path from its first state; (i, t) uses ``position + i * pitch + t``."""

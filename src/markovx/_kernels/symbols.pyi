@@ -1,0 +1,18 @@
+from collections.abc import Hashable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from markovx._kernels.layout import Indices
+
+def all_below(codes: Indices, limit: int) -> bool:
+    """Return whether all are in 0..limit-1."""
+
+def look_up(values: NDArray[Any], first: int, table: Indices, out: Indices) -> bool:
+    """Write ``table[value - first]``, or -1 outside it, and return whether none is negative.
+
+    `values` is uint8, uint32 or int64.
+    """
+
+def look_up_objects(values: list[Any], positions: dict[Hashable, int], out: Indices) -> bool:
+    """Write ``positions.get(value, -1)``, and return whether all were found."""

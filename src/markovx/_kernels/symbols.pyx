@@ -1,0 +1,68 @@
+"""Turns symbols into their positions in an alphabet. `symbols.pyi` documents the calls."""
+
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+
+from markovx._kernels.memory cimport Span, indices, span_of
+
+ctypedef fused number:
+    uint8_t
+    uint32_t
+    int64_t
+
+
+def all_below(codes, uint64_t limit):
+    cdef Span span = span_of(codes, sizeof(uint64_t))
+    cdef const uint64_t* values = <uint64_t*>span.data
+    cdef uint64_t signs = 0
+    cdef Py_ssize_t t
+    with nogil:
+        for t in range(span.size):  # no branch, so the compiler vectorises it
+            signs |= values[t] | (limit - 1 - values[t])
+    return signs >> 63 == 0
+
+
+cdef bint look_up_all(
+    const number* values, Py_ssize_t count, int64_t first, Span table, Py_ssize_t* codes
+) noexcept nogil:
+    cdef Py_ssize_t t, signs = 0
+    cdef uint64_t at
+    for t in range(count):
+        at = <uint64_t>values[t] - <uint64_t>first
+        codes[t] = (<Py_ssize_t*>table.data)[at] if at < <uint64_t>table.size else -1
+        signs |= codes[t]
+    return signs >= 0
+
+
+def look_up(values, int64_t first, table, out):
+    cdef Py_ssize_t itemsize = values.itemsize
+    cdef Span span = span_of(values, itemsize), known = span_of(table, sizeof(Py_ssize_t))
+    cdef Py_ssize_t* codes = indices(out)
+    cdef bint found
+    with nogil:
+        if itemsize == 1:
+            found = look_up_all(<uint8_t*>span.data, span.size, first, known, codes)
+        elif itemsize == 4:
+            found = look_up_all(<uint32_t*>span.data, span.size, first, known, codes)
+        else:
+            found = look_up_all(<int64_t*>span.data, span.size, first, known, codes)
+    return found
+
+
+def look_up_objects(list values, dict positions, out):
+    cdef Span span = span_of(out, sizeof(Py_ssize_t))
+    cdef Py_ssize_t* codes = <Py_ssize_t*>span.data
+    cdef Py_ssize_t t
+    cdef PyObject* position
+    cdef bint found = True
+    for t, value in enumerate(values):
+        if t == span.size:  # a symbol's own __hash__ may have changed the list
+            break
+        try:
+            position = PyDict_GetItemWithError(positions, value)
+        except TypeError:
+            position = NULL
+        codes[t] = <Py_ssize_t><object>position if position else -1
+        found &= position != NULL
+    return found

@@ -1,0 +1,146 @@
+"""Walks back through a forward sweep's history, to the best path or to a random one.
+
+The sweep keeps no predecessors. Finding one on the way back costs a column of the matrix,
+where keeping them all would double the work on the whole matrix.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint64_t
+
+from markovx._kernels.lanes cimport (
+    WIDTH,
+    lane_bits,
+    larger,
+    load,
+    lowest_bit,
+    max_across,
+    splat,
+    vec,
+)
+from markovx._kernels.propagate cimport Matrix
+from markovx._kernels.sweep cimport GROUP_SIZE, Group, Row
+from markovx._kernels.uniform cimport uniform
+from markovx._kernels.weights cimport (
+    WIDE,
+    Array,
+    Form,
+    advanced,
+    plain,
+    spread,
+    times,
+    weight,
+)
+
+
+cdef inline Py_ssize_t best_sum(const double* x, const double* y, Py_ssize_t stride) noexcept nogil:
+    """Return the lowest i with the greatest x[i] + y[i]."""
+    cdef vec top = load(x) + load(y)
+    cdef Py_ssize_t v, first = 0
+    cdef uint64_t hits = 0
+    for v in range(1, stride // WIDTH):
+        top = larger(top, load(x + v * WIDTH) + load(y + v * WIDTH))
+    top = max_across(top)
+    while True:  # 64 states to a branch, since where the best one lies is unpredictable
+        for v in range(min(stride - first, 64) // WIDTH):
+            hits |= lane_bits(load(x + v * WIDTH) + load(y + v * WIDTH) == top) << (v * WIDTH)
+        if hits or first + 64 >= stride:
+            return first + lowest_bit(hits)
+        x, y, first = x + 64, y + 64, first + 64
+
+
+cdef inline Py_ssize_t best_source(
+    const double* before, Matrix incoming, Py_ssize_t state
+) noexcept nogil:
+    cdef Py_ssize_t k, best = 0
+    cdef double score, top = -INFINITY
+    for k in range(incoming.starts[state], incoming.starts[state + 1]):
+        score = before[incoming.sources[k]] + incoming.weights.values[k]
+        best = incoming.sources[k] if score > top else best
+        top = max(top, score)
+    return best
+
+
+cdef inline void trace_best(
+    const Group* group, const double* history, Py_ssize_t stride, const double* columns,
+    Matrix incoming, int32_t* path,
+) noexcept nogil:
+    """Complete each row's path from its last state. The rows take turns, to hide the latency.
+
+    A dense matrix comes as `columns`, and any other as the edge list `incoming`.
+    """
+    cdef Py_ssize_t states[GROUP_SIZE]
+    cdef Py_ssize_t r, t, n_rows = 0
+    cdef const double* before
+    cdef const Row* row
+    for t in range(group.rows[0].length - 2, -1, -1):
+        while n_rows < group.n_rows and group.rows[n_rows].length > t + 1:
+            states[n_rows] = path[group.rows[n_rows].start + t + 1]
+            n_rows += 1
+        for r in range(n_rows):
+            row = &group.rows[r]
+            before = history + (row.slot + t) * stride
+            if columns:
+                states[r] = best_sum(
+                    before, columns + t * incoming.step_size + states[r] * stride, stride
+                )
+            else:
+                states[r] = best_source(before, incoming, states[r])
+            path[row.start + t] = <int32_t>states[r]
+
+
+cdef inline Py_ssize_t draw_source(
+    Form form, Array before, const Py_ssize_t* sources, Array weights, Py_ssize_t count, double u,
+    double* sums,
+) noexcept nogil:
+    """Return sources[k] with a chance in proportion to before[sources[k]] * weights[k]."""
+    cdef Py_ssize_t k, chosen = 0
+    cdef vec unit = splat(-INFINITY)
+    cdef double total = 0
+    cdef weight x
+    if form == WIDE:
+        for k in range(count):
+            x = times(form, spread(form, before, sources[k]), spread(form, weights, k))
+            unit = larger(unit, x.exponent)
+    for k in range(count):
+        x = times(form, spread(form, before, sources[k]), spread(form, weights, k))
+        total += plain(form, x, unit).first()
+        sums[k] = total
+    for k in range(count - 1):
+        chosen += sums[k] <= u * total and sums[k] < total
+    return sources[chosen] if count else 0
+
+
+cdef struct Draws:
+    Py_ssize_t count  # paths for each sequence
+    Py_ssize_t pitch  # from one of them to the next in the output
+    Py_ssize_t position  # of the block in the whole output, which addresses the random numbers
+    uint64_t seed
+    bint continued  # whether the step after the block is already drawn
+    const Py_ssize_t* all_states  # 0, 1, 2, ...
+    Py_ssize_t most_sources
+    double* sums  # room for that many
+
+
+cdef inline void trace_random(
+    Form form, const Row* row, Array history, Array exit, Matrix incoming, Draws draws,
+    int32_t* paths,
+) noexcept nogil:
+    """Draw paths from their posterior: forward filtering, backward sampling."""
+    cdef Py_ssize_t i, t, at, first
+    cdef Array before
+    cdef double u
+    for i in range(draws.count):
+        for t in range(row.length - 1, -1, -1):
+            at = i * draws.pitch + row.start + t
+            before = advanced(history, (row.slot + t) * incoming.stride)
+            u = uniform(draws.seed, draws.position + at)
+            if t == row.length - 1 and not draws.continued:
+                paths[at] = <int32_t>draw_source(
+                    form, before, draws.all_states, exit, incoming.n_states, u, draws.sums
+                )
+            else:
+                first = incoming.starts[paths[at + 1]]
+                paths[at] = <int32_t>draw_source(
+                    form, before, incoming.sources + first, advanced(incoming.weights, first),
+                    incoming.starts[paths[at + 1] + 1] - first, u, draws.sums,
+                )

@@ -1,0 +1,13 @@
+"""What a hidden state emits: the families of distributions, and the base for your own."""
+
+from markovx._core.lazy import lazy_names
+
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "Categorical": ".categorical",
+        "Emissions": ".base",
+        "Gaussian": ".gaussian",
+        "LogScores": ".scores",
+    },
+)

@@ -1,0 +1,74 @@
+"""Multivariate normal log densities, prepared for the kernel.
+
+    log N(x; mean, L L') = -|L^-1 (x - mean)|^2 / 2 - sum_d log(sqrt(2 pi) L[d, d])
+
+The marginal of the features that are present is the normal with only their rows and columns.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.encoding import refuse_infinite
+from markovx._kernels import build_of, stride_for
+from markovx._kernels.layout import Floats, Indices, pad_rows
+
+if TYPE_CHECKING:
+    from markovx._kernels.gaussian import Density as Kernel
+
+
+class Density:
+    """Normals with (N, D) means, and (N, D) variances or (N, D, D) covariances as `spreads`."""
+
+    def __init__(self, means: Floats, spreads: Floats) -> None:
+        self.means, self.spreads = means, spreads
+        self.is_full = spreads.ndim == 3
+        self.stride = stride_for(len(means))
+        if self.is_full:
+            self.roots = np.linalg.cholesky(spreads)
+            deviations = np.diagonal(self.roots, axis1=1, axis2=2)
+            # Each row is scaled first, so that the inverse does not depend on the features' units.
+            inverse = np.linalg.inv(self.roots / deviations[:, :, None]) / deviations[:, None, :]
+            scales = inverse[:, *np.tril_indices(means.shape[1])]
+        else:
+            self.roots = deviations = np.sqrt(spreads)
+            scales = 1 / deviations
+        offsets = -np.log(np.sqrt(2 * np.pi) * deviations.T)
+        self.kernel: Kernel = build_of("gaussian", len(means)).Density(
+            pad_rows(means.T, self.stride, 0.0),
+            pad_rows(scales.T * np.sqrt(0.5), self.stride, 0.0),
+            pad_rows(np.vstack([offsets, offsets.sum(axis=0)]), self.stride),
+            self.is_full,
+        )
+
+    def tabulate(self, x: Floats) -> Floats:
+        """Return the (T, stride) log densities of (T, D) observations, where NaN is missing."""
+        table = np.empty((len(x), self.stride))
+        if self.kernel.evaluate(x, table):
+            return table
+        refuse_infinite(x)
+        if self.is_full:
+            for steps, present in gap_patterns(x):
+                table[steps] = self._marginal(x[np.ix_(steps, present)], present)
+            table[np.isnan(table)] = -np.inf  # inf - inf, from a value too far out to have a log
+        return table
+
+    def _marginal(self, x: Floats, present: NDArray[np.bool_]) -> Floats:
+        if not present.any():
+            return pad_rows(np.zeros(len(self.means)), self.stride)
+        return Density(self.means[:, present], self.spreads[:, present][:, :, present]).tabulate(x)
+
+
+def gap_patterns(x: Floats) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:
+    """Group the steps that miss something: yield some steps, and the features that they have."""
+    gaps = np.isnan(x)
+    steps = np.flatnonzero(gaps.any(axis=1))
+    packed = np.packbits(gaps[steps], axis=1)
+    order = np.lexsort(packed.T)
+    changes = np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1
+    for group in np.split(steps[order], changes) if len(steps) else ():
+        yield group, ~gaps[group[0]]

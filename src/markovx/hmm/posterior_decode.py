@@ -1,0 +1,103 @@
+"""The possible path with the most states expected to be right (Käll, Krogh and Sonnhammer, 2005).
+
+Each step's likeliest state, taken alone, may add up to a path that the model forbids. So this is
+Viterbi's algorithm with the posteriors as scores to add, over the moves that are possible.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.encoding import Encoder
+from markovx._core.names import Names
+from markovx._core.observations import Observations, Raw
+from markovx._kernels.layout import Floats, pad_rows
+from markovx.emissions.base import Emissions, Encoded
+from markovx.hmm.batch import OnImpossible, Part, for_each_part, prepare
+from markovx.hmm.engine import Block, Engine, Pieces
+from markovx.hmm.path_score import path_log_prob
+from markovx.hmm.seams import LongSequence
+from markovx.hmm.viterbi import viterbi
+
+
+class _Scores(Emissions):
+    """Passes on scores that are ready to use."""
+
+    def __init__(self, original: Emissions) -> None:
+        self.original = original
+
+    @property
+    def n_states(self) -> int:
+        return self.original.n_states
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.original.shape  # so that both engines cut the data alike
+
+    def log_emissions(self, observations: Any) -> Floats:
+        return np.asarray(observations)
+
+    def _encode(self, raw: Raw) -> Encoded:
+        return np.asarray(raw)
+
+    def _tabulate(self, encoded: Encoded, stride: int) -> Floats:
+        return pad_rows(self.log_emissions(encoded), stride)
+
+
+class _Posteriors(Observations):
+    """The posteriors of some data, computed as they are read; -inf where a state cannot emit."""
+
+    def __init__(self, engine: Engine, data: Observations) -> None:
+        self._engine, self._data = engine, data
+        self.is_batch, self.n_steps = data.is_batch, data.n_steps
+        self.lengths, self.offsets = data.lengths, data.offsets
+        self._long: dict[int, LongSequence] = {}
+        for_each_part(engine, data, self._settle, "Smoothing")
+
+    def whole(self) -> Raw:
+        return self.sequences(0, 1)
+
+    def sequences(self, first: int, last: int) -> Raw:
+        return self._smooth(*prepare(self._engine, self._data, first, last))
+
+    def stretch(self, sequence: int, start: int, stop: int) -> Raw:
+        if sequence not in self._long:
+            return self.sequences(sequence, sequence + 1)[start:stop]
+        settled = self._long[sequence]
+        first, last = settled.bounds.searchsorted([start + 1, stop]).tolist()
+        pieces = [range(k, k + 1) for k in range(first - 1, last)]
+        if self._engine.is_stationary:
+            pieces = [range(first - 1, last)]
+        parts = [self._smooth(*settled.prepare(chosen)) for chosen in pieces]
+        return np.concatenate(parts)[start - settled.bounds[first - 1] :][: stop - start]
+
+    def name(self, sequence: int) -> str:
+        return self._data.name(sequence)
+
+    def _settle(self, part: Part) -> None:
+        if part.is_long:
+            sequence = LongSequence(self._engine, self._data, part.first, "Smoothing", best=False)
+            sequence.solve()
+            self._long[part.first] = sequence
+
+    def _smooth(self, block: Block, pieces: Pieces | None) -> Floats:
+        scores = np.empty((len(block.encoded), self._engine.n_states))
+        block.kernel.smooth(block.table, block.codes, pieces, scores)
+        np.fmax(np.fmin(scores, 1, out=scores), 0, out=scores)  # an impossible sequence has NaNs
+        scores[self._engine.log_emissions(block)[:, : scores.shape[1]] == -np.inf] = -np.inf
+        return scores
+
+
+def posterior_decode(
+    engine: Engine, data: Observations, on_impossible: OnImpossible
+) -> tuple[NDArray[np.int32], Any]:
+    """Return the paths end to end, and their joint log probabilities with the data."""
+    support = engine.support(_Scores(engine.emissions))
+    path, _ = viterbi(support, _Posteriors(engine, data), on_impossible)
+    paths = Observations(np.asarray(path))
+    paths.lengths = data.lengths
+    positions = Encoder(Names(None, engine.n_states, "state"))
+    return path, path_log_prob(engine, data, paths, positions)

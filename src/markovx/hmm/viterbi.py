@@ -1,0 +1,33 @@
+"""The most probable path (Viterbi, 1967).
+
+    best[t, j] = max over i of best[t - 1, i] * transitions[i, j] * emissions[t, j]
+
+Among equally good paths, the last state is the lowest, and then each predecessor is.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.observations import Observations
+from markovx.hmm.batch import OnImpossible, mask_impossible, solve
+from markovx.hmm.engine import Block, Engine, Pieces
+from markovx.hmm.seams import decode_block
+
+
+def viterbi(
+    engine: Engine, data: Observations, on_impossible: OnImpossible
+) -> tuple[NDArray[np.int32], Any]:
+    """Return the paths end to end, and their log probabilities."""
+    path = np.empty(data.n_steps, np.int32)
+
+    def task(block: Block, pieces: Pieces | None) -> float:
+        if pieces is None:
+            return block.kernel.decode(block.table, block.codes, None, path)
+        return decode_block(engine, block, pieces, path[block.steps])
+
+    totals = solve(engine, data, task, "Decoding", on_impossible, best=True)
+    return path if on_impossible == "raise" else mask_impossible(path, data, totals), totals
