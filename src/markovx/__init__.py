@@ -8,6 +8,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "ConvergenceWarning": "._core.errors",
         "DataError": "._core.errors",
         "Decoding": ".hmm.results",
+        "Fit": "._core.fit",
         "FormatError": "._core.errors",
         "HMM": ".hmm.model",
         "ModelError": "._core.errors",

@@ -5,6 +5,7 @@ from markovx._core.errors import ConvergenceWarning as ConvergenceWarning
 from markovx._core.errors import DataError as DataError
 from markovx._core.errors import FormatError as FormatError
 from markovx._core.errors import ModelError as ModelError
+from markovx._core.fit import Fit as Fit
 from markovx._core.options import build_info as build_info
 from markovx._core.options import options as options
 from markovx._core.sequences import Sequences as Sequences

@@ -170,7 +170,7 @@ cdef void lay_out(Call* call, Form form, Arena* arena) noexcept nogil:
     cdef Py_ssize_t n_histories = 0 if job.task == SCORE else 3 if job.counts else 1
     cdef Group longest
     cdef Py_ssize_t n_steps = form_group(&call.pieces, 0, &longest)
-    if matrix.kind == DENSE and 2 * n_rows > WIDTH:
+    if matrix.kind == DENSE and n_rows > 1:
         n_rows = GROUP_SIZE
     job.sweep.state = carve(arena, n_rows * stride)
     job.sweep.predicted = carve(arena, n_rows * stride)

@@ -94,7 +94,7 @@ cdef inline void propagate_dense(
     cdef Py_ssize_t column, done
     while n_rows > 0:
         column = 0
-        if 2 * n_rows > WIDTH:  # a tile of rows shares each load; its spare rows are harmless
+        if n_rows >= min(WIDTH, 3):  # a tile of rows shares each load; its spare rows are harmless
             if form != WIDE:
                 column = dense_tiles(form, WIDTH, 4 if WIDTH == 2 else 2, m, state, predicted, 0)
             dense_tiles(form, WIDTH, 1, m, state, predicted, column)

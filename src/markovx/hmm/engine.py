@@ -94,7 +94,9 @@ class Engine:
         self.slow_steps = max(int(_MOST_CYCLES / cycles), 64)
         self.most_steps = max(min(_MOST_CELLS // width, self.slow_steps), 64)
         self.usual_steps = min(max(_USUAL_CELLS // width, 1), self.most_steps)
-        self._piece_steps = max(min((1 << 15) // isqrt(width), self.most_steps // 4), 16)
+        self._piece_steps = max(
+            min((1 << 15) // isqrt(width), self.most_steps // GROUP_SIZE - 1), 16
+        )
         self.longest_whole = 4 * self._piece_steps
 
     def piece_length(self, length: int) -> int:
