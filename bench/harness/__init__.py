@@ -1,0 +1,1 @@
+"""What every family's benchmarks share. `row.Row` shows how a row is written."""
