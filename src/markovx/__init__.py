@@ -16,7 +16,9 @@ __getattr__, __dir__, __all__ = lazy_names(
         "build_info": "._core.options",
         "emissions": ".emissions",
         "examples": ".examples",
+        "load": ".io.files",
         "options": "._core.options",
         "reference": ".reference",
+        "save": ".io.files",
     },
 )

@@ -11,3 +11,5 @@ from markovx._core.options import options as options
 from markovx._core.sequences import Sequences as Sequences
 from markovx.hmm.model import HMM as HMM
 from markovx.hmm.results import Decoding as Decoding
+from markovx.io.files import load as load
+from markovx.io.files import save as save

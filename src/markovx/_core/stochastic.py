@@ -6,7 +6,9 @@ within that error. So checking twice changes nothing, and models survive saving 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from copy import copy
 from typing import Any
 
@@ -20,7 +22,20 @@ from markovx._core.labelled import Floats, Matrix, labels_of, read_matrix, read_
 from markovx._core.names import Names
 
 SUM_TOLERANCE = 1e-6
+TEXT_SUM_TOLERANCE = 2e-3
 _EPSILON = float(np.finfo(np.float64).eps)
+
+_tolerance = ContextVar("sum_tolerance", default=SUM_TOLERANCE)
+
+
+@contextmanager
+def allow_rounding() -> Iterator[None]:
+    """Accept rows as people round them in a text file, within a block."""
+    token = _tolerance.set(TEXT_SUM_TOLERANCE)
+    try:
+        yield
+    finally:
+        _tolerance.reset(token)
 
 
 def weight_vector(value: Any, names: Names, what: str) -> Floats:
@@ -165,7 +180,7 @@ def _row_sums(weights: Floats, counts: NDArray[np.intp]) -> Floats:
 
 def _is_off(sums: NDArray[Any]) -> NDArray[np.bool_]:
     # The epsilons admit a row such as three times 0.333333, which is off by exactly the tolerance.
-    off: NDArray[np.bool_] = np.abs(sums - 1) > SUM_TOLERANCE + 4 * _EPSILON
+    off: NDArray[np.bool_] = np.abs(sums - 1) > _tolerance.get() + 4 * _EPSILON
     return off
 
 

@@ -1,0 +1,1 @@
+"""The ``markovx`` command: `main` lists the subcommands, and each has a module."""

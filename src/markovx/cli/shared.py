@@ -1,0 +1,55 @@
+"""Options and arguments that subcommands share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, TypeVar
+
+import click
+
+from markovx._core.errors import ModelError
+from markovx._core.options import options
+from markovx.io.atomic import write_atomically
+from markovx.io.files import load
+
+T = TypeVar("T")
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    metavar="N",
+    expose_value=False,
+    callback=lambda context, _, threads: context.with_resource(options(threads=threads)),
+    help="The most threads to use.  [default: all cores]",
+)
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, readable=False),
+    default="-",
+    help="Write to this file, whole or not at all; .gz compresses.  [default: standard output]",
+)
+
+
+def load_model(path: str, kind: type[T]) -> T:
+    """Load a model that must be of some class."""
+    model = load(path)
+    if not isinstance(model, kind):
+        raise ModelError(
+            f"{path} holds {type(model).__name__}, but this command takes {kind.__name__}; "
+            "check the order of the arguments"
+        )
+    return model
+
+
+@contextmanager
+def open_output(path: str) -> Iterator[BinaryIO]:
+    """Open the value of `output_option` for bytes."""
+    if path == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with write_atomically(path) as file:
+            yield file

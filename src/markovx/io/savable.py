@@ -1,0 +1,9 @@
+"""The only classes that a model file may name."""
+
+# Each is a `Value` whose constructor accepts a tuple for any list, and nested tuples for any array.
+SAVABLE = {
+    "Categorical": "markovx.emissions.categorical:Categorical",
+    "Gaussian": "markovx.emissions.gaussian:Gaussian",
+    "HMM": "markovx.hmm.model:HMM",
+    "LogScores": "markovx.emissions.scores:LogScores",
+}
