@@ -1,6 +1,7 @@
 """Gives each benchmark its `row`, on one core and one thread, and prints the table at the end."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from harness.table import table
 
 def pytest_configure(config):
     os.environ.update(machine.ONE_THREAD)
+    sys.path.append(str(config.rootpath))  # other processes import the rows as bench.test_family
     config.addinivalue_line("filterwarnings", "default")  # a peer's warning is no failure of ours
     config.addinivalue_line("filterwarnings", "ignore:Benchmark fixture was not used")
     config.option.benchmark_quiet = True

@@ -73,6 +73,10 @@ class Row:
         self._reference = machine.best_time(call) / units
         return call()
 
+    def speedup(self, over=None):
+        """Return how many times as fast markovx is as the peer `over`, or as the fastest."""
+        return (self._peers[over] if over else min(self._peers.values())) / self._ours
+
     def expect_speedup(self, factor, *, over=None, flops=None):
         """Expect markovx to be `factor` times as fast as the peer `over`, or as the fastest.
 
@@ -80,7 +84,7 @@ class Row:
         of them a second than the machine's dgemm does, the target is a share of that rate.
         """
         name = over or min(self._peers, key=self._peers.get)
-        speedup = self._peers[name] / self._ours
+        speedup = self.speedup(name)
         if flops and speedup < factor and flops / machine.dgemm_rate() > self._peers[name] / factor:
             rate, limit = flops / self._ours, machine.dgemm_rate()
             self.expect(

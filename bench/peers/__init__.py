@@ -1,0 +1,1 @@
+"""Other libraries at their best, one module for each family."""
