@@ -20,8 +20,8 @@ from peers.hmm import Work, deeptime, dynamax, hmmlearn
 SYMBOLS, FEATURES = 32, 13
 STEPS = {4: 200_000, 16: 100_000, 64: 25_600, 256: 12_800}  # by the number of states
 
-# hmmlearn, deeptime and the reference take one step at a time, so a slice gives their rate.
-PEER_MOVES, REFERENCE_MOVES = 50_000_000, 50_000  # steps * states**2
+# With many states the slow contestants are timed on a slice of the data.
+PEER_MOVES, REFERENCE_MOVES = 30_000_000, 50_000  # steps * states**2
 
 CALLS = {
     "viterbi": mx.HMM.viterbi,
@@ -133,9 +133,15 @@ def label(value):
 def test_grid(row, shape, emissions, n_states, task):
     work = random_work(emissions, n_states, shape)
     ours = row.ours(our_call(work, task), units=len(work.x), unit="step")
-    time_peer(row, dynamax, work, task, ours=ours)
+    part = work.head(PEER_MOVES // n_states**2)
     for peer in hmmlearn, deeptime:
-        time_peer(row, peer, work.head(PEER_MOVES // n_states**2), task)
+        time_peer(row, peer, part, task)
+    if task in ("log_likelihood", "posteriors"):  # its matrix products gain from a large batch
+        time_peer(row, dynamax, work, task, ours=ours)
+    else:  # it holds a matrix for each sequence, and a large batch of those outgrows the cache
+        time_peer(row, dynamax, part, task)
+        on_all, _ = hmmlearn(work, task)
+        check(work, task, on_all(), ours)
     time_reference(row, work, task)
 
     density_flops = 0 if work.is_categorical else 3 * n_states * FEATURES
