@@ -23,3 +23,9 @@ def test_help_lists_every_subcommand(markovx):
 
 def test_a_usage_error_is_one_line(markovx):
     assert markovx("shared") == (2, "", "markovx: No such command 'shared'.\n")
+
+
+def test_the_demo_shows_true_and_decoded_states_and_speed(markovx):
+    status, out, _ = markovx("demo", "--threads", 1)
+    assert status == 0
+    assert all(part in out for part in ["\ntrue ", "\ndecoded ", "1 thread", "markovx.reference"])

@@ -12,6 +12,8 @@ import click
 
 # Each is the `command` in the module of its name, which is imported only when it is wanted.
 COMMANDS = [
+    "decode",
+    "demo",
     "info",
 ]
 

@@ -31,3 +31,12 @@ def viterbi(
 
     totals = solve(engine, data, task, "Decoding", on_impossible, best=True)
     return path if on_impossible == "raise" else mask_impossible(path, data, totals), totals
+
+
+def best_log_prob(engine: Engine, data: Observations) -> Any:
+    """Return the best paths' log probabilities without finding the paths: -inf if there is none."""
+
+    def task(block: Block, pieces: Pieces | None) -> float:
+        return block.kernel.score(block.table, block.codes, pieces, True)
+
+    return solve(engine, data, task, "Scoring", "mask", best=True, two_sided=False)

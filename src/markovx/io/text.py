@@ -16,6 +16,13 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 BLOCK_SIZE = 1 << 20
 
+
+class _StandardInput(str):
+    """A path that reads as itself in messages, and that no file's name can be mistaken for."""
+
+
+STANDARD_INPUT = _StandardInput("standard input")
+
 _GZIP_MAGIC = b"\x1f\x8b"
 # In order of preference: other text is almost never valid UTF-8 by accident.
 _CODECS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "cp1252": "cp1252"}
@@ -55,7 +62,8 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
 
 
 def _read_text(path: FilePath) -> Iterator[str]:
-    with open(path, "rb") as file:
+    is_file = path is not STANDARD_INPUT
+    with open(path if is_file else 0, "rb", closefd=is_file) as file:
         stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
         chunk = stream.read(BLOCK_SIZE)
         characters = codecs.getincrementaldecoder(_encoding(chunk, path))()

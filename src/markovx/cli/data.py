@@ -1,0 +1,82 @@
+"""The DATA argument: choosing a reader for it, and the options that do so."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import click
+
+from markovx._core.errors import DataError, FormatError
+from markovx.io.batch import Batch
+from markovx.io.fasta import fasta_batches
+from markovx.io.files import ending
+from markovx.io.lines import line_batches
+from markovx.io.records import Records, whole_records
+from markovx.io.table import table_batches
+from markovx.io.text import STANDARD_INPUT
+from markovx.io.values import Numbers, Symbols
+
+_FORMATS = {
+    **dict.fromkeys([".fa", ".faa", ".fas", ".fasta", ".fna"], "fasta"),
+    **dict.fromkeys([".csv", ".tsv"], "csv"),
+}
+_NOUNS = {"fasta": "record", "lines": "line", "csv": "sequence"}
+
+format_option = click.option(
+    "--format",
+    "data_format",
+    type=click.Choice(list(_NOUNS), case_sensitive=False),
+    help="How to read DATA.  [default: by its ending, or else a sequence on each line]",
+)
+value_option = click.option(
+    "--value",
+    "values",
+    multiple=True,
+    metavar="COLUMN",
+    help="The CSV column of the observations; repeat it for vectors.",
+)
+by_option = click.option(
+    "--by", metavar="COLUMN", help="The CSV column that names each row's sequence."
+)
+
+
+class DataFile:
+    """A file of sequences, or ``-`` for standard input, with the options above."""
+
+    def __init__(
+        self, path: str, data_format: str | None, values: Sequence[str], by: str | None
+    ) -> None:
+        has_columns = bool(values) or by is not None
+        chosen = data_format or _FORMATS.get(ending(path), "csv" if has_columns else None)
+        self.format, self._is_guess = chosen or "lines", chosen is None
+        if has_columns and self.format != "csv":
+            raise click.UsageError(f"--value and --by choose CSV columns, but DATA is {chosen}.")
+        self._path = STANDARD_INPUT if path == "-" else path
+        self._values, self._by = values, by
+
+    def records(self, expected: Symbols | Numbers) -> Iterator[Records]:
+        """Stream the sequences, with symbols as their positions."""
+        return whole_records(self._batches(expected), _NOUNS[self.format], self._path)
+
+    def _batches(self, expected: Symbols | Numbers) -> Iterator[Batch]:
+        if self.format == "csv":
+            return table_batches(self._path, expected, values=self._values, by=self._by)
+        if self.format == "lines":
+            batches = line_batches(self._path, expected)
+            return self._checking_guess(batches) if self._is_guess else batches
+        if isinstance(expected, Numbers):
+            raise DataError(f"{self._path} is FASTA, but the model takes numbers, not letters.")
+        return fasta_batches(self._path, expected)
+
+    def _checking_guess(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        try:
+            first = next(batches)
+        except (DataError, FormatError) as error:
+            raise type(error)(f"{error}. If it is FASTA or CSV, say so with --format.") from None
+        if len(first.keys) > 1 and first.lengths.max() == 1:
+            raise FormatError(
+                f"{self._path} has one step on each line. Pass --format csv to read it as one "
+                "sequence, or --format lines to read each line as a sequence of one step."
+            )
+        yield first
+        yield from batches

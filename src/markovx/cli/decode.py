@@ -1,0 +1,149 @@
+"""``markovx decode``."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from itertools import chain
+from math import prod
+
+import click
+import numpy as np
+
+from markovx._core.options import options
+from markovx._core.progress import progress
+from markovx._kernels.layout import Floats
+from markovx.cli import reports
+from markovx.cli.data import DataFile, by_option, format_option, value_option
+from markovx.cli.shared import load_model, open_output, output_option, threads_option
+from markovx.emissions.categorical import Categorical
+from markovx.hmm.blocks import Blocks
+from markovx.hmm.forward_backward import log_likelihood
+from markovx.hmm.model import HMM
+from markovx.hmm.viterbi import best_log_prob
+from markovx.io.records import Records
+from markovx.io.rows import Labels, RowWriter
+from markovx.io.values import Numbers, Symbols
+
+
+@click.command("decode")
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data_path", metavar="DATA")
+@click.option(
+    "-w",
+    "--write",
+    "report",
+    type=click.Choice(["segments", "states", "posteriors", "scores"]),
+    help="What to write.  [default: segments, as BED, for FASTA; otherwise states]",
+)
+@output_option
+@format_option
+@value_option
+@by_option
+@click.option("--skip-impossible", is_flag=True, help="Leave out sequences of probability 0.")
+@click.option("--digits", type=click.IntRange(1, 15), default=6, help="Decimals.  [default: 6]")
+@threads_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar and no summary.")
+def command(
+    model_path: str,
+    data_path: str,
+    report: str | None,
+    output: str,
+    data_format: str | None,
+    values: tuple[str, ...],
+    by: str | None,
+    skip_impossible: bool,
+    digits: int,
+    quiet: bool,
+) -> None:
+    """Find the hidden states of each sequence in a file.
+
+    MODEL is an HMM in a .json or .npz file. DATA is FASTA, CSV, or text with a sequence on each
+    line; it may be gzipped, and - is standard input. Steps count from 0.
+    """
+    if os.path.isfile(output) and any(
+        os.path.exists(path) and os.path.samefile(path, output) for path in (model_path, data_path)
+    ):
+        raise click.UsageError(f"--output would replace the input {output}; choose another name.")
+    data = DataFile(data_path, data_format, values, by)
+    model, expected = _as_read(load_model(model_path, HMM))
+    report = report or ("segments" if data.format == "fasta" else "states")
+    is_bed = report == "segments" and data.format == "fasta"
+    summary = _Summary(
+        "log-likelihood" if report in ("posteriors", "scores") else "Viterbi log probability"
+    )
+
+    with (
+        open_output(output) as file,
+        options(progress=False if quiet or file.isatty() else None),
+        progress(None, "Decoding", " steps") as advance,
+    ):
+        stream = data.records(expected)
+        first = next(stream)  # so that a file that cannot be read leaves no header behind
+        writer = RowWriter(file, tabs=is_bed, digits=digits)
+        states = writer.labels(model.states)
+        if not is_bed:
+            writer.header(reports.header(report, model.states))
+        for records in chain([first], stream):
+            summary.add(records, _write(report, model, records, writer, states, skip_impossible))
+            advance(records.n_steps)
+    for line in summary.lines(digits, quiet):
+        click.echo(line, err=True)
+
+
+def _as_read(model: HMM) -> tuple[HMM, Symbols | Numbers]:
+    """Return the model that takes what the readers give, and what they should look for."""
+    emissions = model.emissions
+    if isinstance(emissions, Categorical):
+        return model.replace(emissions=emissions.replace(symbols=None)), Symbols(emissions.symbols)
+    names = None if emissions.features is None else list(map(str, emissions.features))
+    return model, Numbers(prod(emissions.shape), names)
+
+
+def _write(
+    report: str, model: HMM, records: Records, writer: RowWriter, states: Labels, skip: bool
+) -> Floats:
+    """Write the rows of some records, and return their log probabilities."""
+    engine, keys = model._engine, writer.labels(records.keys)
+    if report == "scores":
+        totals: Floats = log_likelihood(engine, records)
+        names = keys.at(np.arange(len(totals)))
+        writer.write(names, records.lengths, totals, best_log_prob(engine, records))
+        return totals
+    blocks = Blocks(
+        engine,
+        records,
+        best=report != "posteriors",
+        on_impossible="mask" if skip else "raise",
+        advice="Pass --skip-impossible to go on without it.",
+    )
+    write = reports.write_segments if report == "segments" else reports.write_steps
+    write(writer, blocks, keys, states)
+    return blocks.totals()
+
+
+class _Summary:
+    """Counts what was decoded, and adds up the log probabilities."""
+
+    def __init__(self, measure: str) -> None:
+        self._measure, self._total = measure, 0.0
+        self._n_sequences = self._n_steps = self._n_impossible = 0
+        self._first_impossible = ""
+
+    def add(self, records: Records, totals: Floats) -> None:
+        possible = totals > -np.inf
+        if not self._n_impossible and not possible.all():
+            self._first_impossible = records.name(int(possible.argmin()))
+        self._n_impossible += int((~possible).sum())
+        self._n_sequences += int(possible.sum())
+        self._n_steps += int(records.lengths[possible].sum())
+        self._total += float(totals[possible].sum())
+
+    def lines(self, digits: int, quiet: bool) -> Iterable[str]:
+        if self._n_impossible:
+            yield f"impossible sequences: {self._n_impossible:,}, from {self._first_impossible}"
+        if not quiet:
+            yield (
+                f"sequences: {self._n_sequences:,}; steps: {self._n_steps:,}; "
+                f"{self._measure}: {self._total:.{digits}f}"
+            )

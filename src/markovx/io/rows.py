@@ -1,0 +1,94 @@
+"""Writing columns as lines of CSV or of tab-separated text, with no Python work for each row."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._kernels.rows import WIDEST_NUMBER, write_rows
+
+_BUFFER_SIZE = 1 << 18
+
+# What a spreadsheet would run: a lone sign and a plain number are harmless.
+_FORMULA = re.compile(r"(?![-+](\d*\.?\d*|\d+\.?\d*[eE][-+]?\d+)\Z)\s*[-+=@]")
+_SUSPECT_START = re.compile(r"\0[-+=@\s]")
+_QUOTED = ',";\t\r\n'
+_AS_SPACES = str.maketrans("\t\r\n", "   ")
+
+
+class Column(NamedTuple):
+    """Floats, counts or, with `text`, positions among the labels that `bounds` marks in it."""
+
+    values: NDArray[Any]
+    text: NDArray[np.uint8] | None = None
+    bounds: NDArray[np.intp] | None = None
+
+
+class Labels:
+    """Names, spelled once for all the rows that show them."""
+
+    def __init__(self, joined: str) -> None:
+        self._text = np.frombuffer(f"{joined}\0".encode(errors="backslashreplace"), np.uint8)
+        self._bounds = np.append(0, np.flatnonzero(self._text == 0) + 1)
+
+    def at(self, positions: NDArray[Any]) -> Column:
+        """Return the column that shows the names at these positions."""
+        return Column(positions, self._text, self._bounds)
+
+
+class RowWriter:
+    """Writes UTF-8 lines: CSV that is safe to open in a spreadsheet, or with `tabs`, plain cells.
+
+    Floats get `digits` decimals, from 1 to 15.
+    """
+
+    def __init__(self, file: BinaryIO, *, tabs: bool = False, digits: int = 6) -> None:
+        self._file, self._tabs, self._digits = file, tabs, digits
+
+    def labels(self, names: Sequence[Hashable]) -> Labels:
+        """Spell names as cells."""
+        joined = "\0".join(map(str, names))
+        if (
+            joined.count("\0") >= len(names)
+            or any(mark in joined for mark in _QUOTED)
+            or _SUSPECT_START.search("\0" + joined)
+        ):
+            joined = "\0".join(map(self._cell, names))
+        return Labels(joined)
+
+    def header(self, names: Sequence[Hashable]) -> None:
+        """Write one line of names."""
+        labels = self.labels(names)
+        self.write(*(labels.at(np.array([i])) for i in range(len(names))))
+
+    def write(self, *parts: Column | NDArray[Any]) -> None:
+        """Write a line for each row of equally long columns; (T, N) floats make N cells."""
+        columns = [_for_kernel(p if isinstance(p, Column) else Column(p)) for p in parts]
+        (n_rows,) = {len(column.values) for column in columns}
+        buffer = np.empty(_BUFFER_SIZE + sum(map(_most_bytes, columns)), np.uint8)
+        row, separator = 0, ord("\t" if self._tabs else ",")
+        while row < n_rows:
+            row, size = write_rows(columns, row, separator, self._digits, buffer, _BUFFER_SIZE)
+            self._file.write(buffer[:size].data)
+
+    def _cell(self, name: Hashable) -> str:
+        text = str(name).replace("\0", r"\x00")
+        if self._tabs:
+            return text.translate(_AS_SPACES)
+        if _FORMULA.match(text):
+            text = "'" + text
+        return '"' + text.replace('"', '""') + '"' if any(m in text for m in _QUOTED) else text
+
+
+def _for_kernel(column: Column) -> Column:
+    dtype = np.float64 if column.values.dtype.kind == "f" else np.intp
+    return column._replace(values=np.ascontiguousarray(column.values, dtype))
+
+
+def _most_bytes(column: Column) -> int:
+    """Bound one row's cells in a column, with their separators."""
+    return column.values[:1].size * WIDEST_NUMBER if column.text is None else len(column.text)
