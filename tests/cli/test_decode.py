@@ -67,6 +67,10 @@ def test_every_report_agrees_with_the_class(decode, is_cut_finely, request, monk
     np.testing.assert_allclose(scores.T, [lengths, DNA.log_likelihood(x), best.log_prob], atol=1e-6)
 
 
+def test_fasta_records_may_share_a_name(decode):
+    assert decode(ONLY_A, "pair.fa", ">r 1\nA\n>r 2\nAA\n").out == "r\t0\t1\t0\nr\t0\t2\t0\n"
+
+
 def test_csv_columns_are_chosen_by_name(decode):
     table = "day,user,level\n1,=b,0\n2,=b,\n3,=b,0\n1,a,9\n"
     found = decode(LEVELS, "t.txt", table, "--value", "level", "--by", "user", "-w", "segments")

@@ -1,7 +1,7 @@
 """Writes columns of numbers and labels as lines of text. `rows.pyi` documents the call."""
 
 from libc.math cimport fabs, rint
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdio cimport snprintf
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
@@ -21,38 +21,49 @@ cdef struct Column:
     const Py_ssize_t* bounds
 
 
-cdef inline char* write_integer(char* out, uint64_t value, int least) noexcept nogil:
-    """Write a value below 10**19, with zeros before it to make `least` digits."""
-    cdef int count = 1, i
+cdef bytes pairs = "".join(f"{pair:02}" for pair in range(100)).encode()
+cdef const char* PAIRS = pairs
+
+
+cdef inline char* write_digits(char* out, uint64_t value, int count) noexcept nogil:
+    cdef int left = count
+    while left >= 2:
+        left -= 2
+        memcpy(out + left, PAIRS + 2 * (value % 100), 2)
+        value //= 100
+    if left:
+        out[0] = c"0" + value
+    return out + count
+
+
+cdef inline char* write_integer(char* out, uint64_t value) noexcept nogil:
+    """Write a value below 10**19."""
+    cdef int count = 1
     cdef uint64_t limit = 10
     while value >= limit:
         count += 1
         limit *= 10
-    count = max(count, least)
-    for i in range(count - 1, -1, -1):
-        out[i] = c"0" + value % 10
-        value //= 10
-    return out + count
+    return write_digits(out, value, count)
 
 
 cdef inline char* write_float(char* out, double value, int digits, double scale) noexcept nogil:
     cdef double size = fabs(value)
     if not size < 1e18:
         return out + snprintf(out, WIDEST, "%.*f", digits, value)
-    cdef uint64_t whole = <uint64_t>size
-    cdef uint64_t decimals = <uint64_t>rint((size - whole) * scale)
+    cdef int64_t whole = <int64_t>size
+    cdef int64_t decimals = <int64_t>rint((size - whole) * scale)
     if decimals == scale:
         whole, decimals = whole + 1, 0
     out[0] = c"-"
-    out = write_integer(out + (value < 0), whole, 1)
+    out = write_integer(out + (value < 0), whole)
     out[0] = c"."
-    return write_integer(out + 1, decimals, digits)
+    return write_digits(out + 1, decimals, digits)
 
 
 cdef inline char* write_cell(char* out, const Column* column, Py_ssize_t row) noexcept nogil:
     cdef Py_ssize_t value = column.integers[row]
     if column.bounds == NULL:
-        return write_integer(out, value, 1)
+        return write_integer(out, value)
     cdef Py_ssize_t size = column.bounds[value + 1] - column.bounds[value] - 1
     memcpy(out, column.text + column.bounds[value], size)
     return out + size

@@ -66,7 +66,7 @@ class DataFile:
             return self._checking_guess(batches) if self._is_guess else batches
         if isinstance(expected, Numbers):
             raise DataError(f"{self._path} is FASTA, but the model takes numbers, not letters.")
-        return fasta_batches(self._path, expected)
+        return fasta_batches(self._path, expected, distinct=False)
 
     def _checking_guess(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         try:

@@ -36,7 +36,7 @@ _COMMENT = re.compile(r"\n[ \t]*;.*")
 _BOUNDARY = "\0"
 
 
-def fasta_batches(path: FilePath, symbols: Symbols) -> Iterator[Batch]:
+def fasta_batches(path: FilePath, symbols: Symbols, *, distinct: bool = True) -> Iterator[Batch]:
     """Stream a FASTA file, gzipped or not, as positions in a model's symbols.
 
     Gaps are missing, and so are the ambiguity codes of the model's alphabet: ``N``, ``R``, ``Y``
@@ -47,13 +47,15 @@ def fasta_batches(path: FilePath, symbols: Symbols) -> Iterator[Batch]:
     ----------
     path : str or path
     symbols : Symbols
+    distinct : bool, default True
+        Refuse a repeated key, which takes memory for every record.
 
     Yields
     ------
     Batch
         With values of shape (T,).
     """
-    return link(_pieces(path, symbols), path)
+    return link(_pieces(path, symbols, set() if distinct else None), path)
 
 
 def read_fasta(path: FilePath, *, symbols: Iterable[Hashable] | None = None) -> Sequences:
@@ -127,21 +129,22 @@ def _missing_by_content(counts: dict[str, int]) -> str:
     return _GAPS + _AMBIGUOUS_AMINO_ACIDS
 
 
-def _pieces(path: FilePath, symbols: Symbols) -> Iterator[Piece]:
+def _pieces(path: FilePath, symbols: Symbols, seen: set[str] | None) -> Iterator[Piece]:
     missing = _missing_by_alphabet(symbols)
     has_digits = any(spelling.isdigit() for spelling in symbols.spellings)
     layout = string.whitespace + ("" if has_digits else string.digits)
-    seen: set[str] = set()
+    has_begun = False
     for block in _sequence_blocks(path):
         parts = _HEADER.split(block.text) if ">" in block.text else [block.text]
         keys, bodies = parts[1::2], parts[::2]
-        if not seen and bodies[0].strip():
+        if not has_begun and bodies[0].strip():
             stray = bodies[0].lstrip()
             raise FormatError(
                 f"{path}, line {block.line_at(len(bodies[0]) - len(stray))}: found "
                 f"{stray.splitlines()[0][:30]!r} before any header; start each record with >name"
             )
         _check_keys(keys, seen, block, path)
+        has_begun = has_begun or bool(keys)
 
         letters = _BOUNDARY.join(bodies).encode().translate(None, layout.encode()).decode()
         records = letters.split(_BOUNDARY)
@@ -167,10 +170,10 @@ def _sequence_blocks(path: FilePath) -> Iterator[Block]:
         yield Block(line, _COMMENT.sub("\n", text) if ";" in text else text)
 
 
-def _check_keys(keys: list[str], seen: set[str], block: Block, path: FilePath) -> None:
+def _check_keys(keys: list[str], seen: set[str] | None, block: Block, path: FilePath) -> None:
     if "" in keys:
         position, problem = keys.index(""), "the header has no name"
-    elif (repeat := first_repeat(keys, seen)) is not None:
+    elif seen is not None and (repeat := first_repeat(keys, seen)) is not None:
         position, problem = repeat, f"an earlier record is also named {keys[repeat]!r}"
     else:
         return

@@ -32,10 +32,12 @@ def rebuild(document: Any, path: FilePath, arrays: dict[str, NDArray[Any]] | Non
     """Return the model that a document describes, using up the `arrays` that it names."""
     fields = dict(document) if isinstance(document, dict) else {}
     version = fields.pop("version", VERSION)
-    if type(version) is not int or not 1 <= version <= VERSION:
+    if version not in range(1, VERSION + 1):
+        is_newer = isinstance(version, int) and version > VERSION
+        remedy = "upgrade markovx" if is_newer else "write it as a whole number from 1 up"
         raise FormatError(
             f"{path}: the format version is {reprlib.repr(version)}, and the newest that this "
-            f"markovx reads is {VERSION}; upgrade markovx"
+            f"markovx reads is {VERSION}; {remedy}"
         )
     if not isinstance(kind := fields.get("type"), str) or kind not in SAVABLE:
         raise FormatError(
