@@ -55,3 +55,26 @@ def by_reference(function, model, x, *arguments, transitions=None):
     matrix = dense(model.transitions) if transitions is None else transitions
     log_emissions = model.emissions.log_emissions(x)
     return function(model.initial, matrix, log_emissions, *arguments, final=model.final)
+
+
+def line_walk(n, up, down):
+    """Return the sparse walk on a line that stays put where it would fall off."""
+    stay = np.full(n, 1 - up - down).clip(0) + np.bincount([0, n - 1], [down, up])
+    steps = [np.full(n - 1, down), stay, np.full(n - 1, up)]
+    return scipy.sparse.diags_array(steps, offsets=[-1, 0, 1], format="csr")
+
+
+def grid_walk(side, up, down):
+    line = line_walk(side, up, down)
+    return scipy.sparse.csr_array(scipy.sparse.kronsum(line, line) / 2)
+
+
+def random_links(rng, n, degree):
+    """Return an irreducible sparse chain in which each state has about `degree` successors."""
+    targets = rng.integers(n, size=(n, degree))
+    ring = rng.permutation(n)
+    targets[ring, 0] = np.roll(ring, 1)
+    weights = rng.random((n, degree)) + 0.05
+    weights /= weights.sum(axis=1, keepdims=True)
+    places = np.repeat(np.arange(n), degree), targets.ravel()
+    return scipy.sparse.csr_array((weights.ravel(), places), shape=(n, n))

@@ -11,6 +11,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "Fit": "._core.fit",
         "FormatError": "._core.errors",
         "HMM": ".hmm.model",
+        "MarkovChain": ".chain.model",
         "ModelError": "._core.errors",
         "Sequences": "._core.sequences",
         "build_info": "._core.options",

@@ -9,6 +9,7 @@ from markovx._core.fit import Fit as Fit
 from markovx._core.options import build_info as build_info
 from markovx._core.options import options as options
 from markovx._core.sequences import Sequences as Sequences
+from markovx.chain.model import MarkovChain as MarkovChain
 from markovx.hmm.model import HMM as HMM
 from markovx.hmm.results import Decoding as Decoding
 from markovx.io.files import load as load

@@ -1,9 +1,9 @@
 """Checks of the plain arguments that many calls share."""
 
+import os
 from numbers import Integral
 
-# Far above any real result, and far below what would overflow an index.
-MAX_RESULT_BYTES = 1 << 40
+MAX_RESULT_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def whole_number(value: object, name: str, *, least: int = 0) -> int:
@@ -14,8 +14,13 @@ def whole_number(value: object, name: str, *, least: int = 0) -> int:
 
 
 def check_result_size(n_bytes: int, what: str) -> None:
-    """Refuse a result that no machine could hold, before any of it is made."""
+    """Refuse a result that this machine's memory could not hold, before any of it is made."""
     if n_bytes > MAX_RESULT_BYTES:
         raise ValueError(
-            f"{what} would take {n_bytes / 2**40:,.1f} TiB, and the limit is 1 TiB. Ask for less."
+            f"{what} would take {_size(n_bytes)}, and this machine has "
+            f"{_size(MAX_RESULT_BYTES)} of memory. Ask for less."
         )
+
+
+def _size(n_bytes: int) -> str:
+    return f"{n_bytes / 2**40:,.1f} TiB" if n_bytes >= 2**40 else f"{n_bytes / 2**30:,.1f} GiB"

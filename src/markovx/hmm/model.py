@@ -31,6 +31,7 @@ from markovx.hmm.viterbi import viterbi
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
+    from markovx.chain.model import MarkovChain
 
 
 class HMM(Value):
@@ -121,6 +122,13 @@ class HMM(Value):
     def n_states(self) -> int:
         """The number of states."""
         return len(self._states)
+
+    @cached_property
+    def chain(self) -> MarkovChain:
+        """The hidden states' own Markov chain. The final weights play no part in it."""
+        from markovx.chain.model import MarkovChain
+
+        return MarkovChain(self.transitions, states=self.states, initial=self._initial)
 
     def index(self, name: Hashable) -> int:
         """Return the position of the state with this name."""

@@ -6,4 +6,5 @@ SAVABLE = {
     "Gaussian": "markovx.emissions.gaussian:Gaussian",
     "HMM": "markovx.hmm.model:HMM",
     "LogScores": "markovx.emissions.scores:LogScores",
+    "MarkovChain": "markovx.chain.model:MarkovChain",
 }

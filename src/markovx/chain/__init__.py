@@ -1,0 +1,1 @@
+"""Discrete-time Markov chains, and the solvers that other families share with them."""

@@ -1,0 +1,148 @@
+"""Iterative aggregation and disaggregation, for graphs that are too tangled to eliminate.
+
+Two random vectors go through the same Gauss-Seidel sweeps. Their ratio is constant only when both
+have forgotten where they began, so its spread measures the error, which a residual does not.
+Where blocks of states are weakly coupled, the ratio levels out within each block and stalls. That
+reveals the blocks, and the small chain among them then gives each its mass (Takahashi, 1975).
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from markovx._core.errors import ConvergenceWarning
+from markovx._core.labelled import Floats, Matrix
+from markovx._core.progress import progress
+from markovx._kernels.sweeps import balance
+from markovx.chain.graphs import (
+    Graph,
+    Indices,
+    arrays_of,
+    as_graph,
+    keep_edges,
+    reachable,
+    restrict,
+    sources_of,
+    without_loops,
+)
+
+Solver = Callable[[Matrix], Floats]
+
+TOLERANCE = 1e-12
+MAX_ROUNDS = 1_000
+_SWEEPS_PER_ROUND = 8
+# Plain Gauss-Seidel can cycle for ever.
+_INERTIA = 0.05
+# Flows below this have lost digits to underflow, and count as zero.
+_NEGLIGIBLE = 1e-280
+
+
+def iterate(weights: Matrix, solve_blocks: Solver) -> Floats:
+    """Return the stationary distribution of irreducible weights, or warn of its error."""
+    graph = without_loops(weights)
+    n, totals = graph.shape[0], graph @ np.ones(graph.shape[0])
+    incoming = arrays_of(graph.T.tocsr())
+    pair = np.random.default_rng(0).uniform(0.5, 1.5, (n, 2))
+    # Block masses differ by chance only to this extent, so the spread understates their error.
+    enough = max(TOLERANCE / np.sqrt(n), 64 * np.finfo(np.float64).eps)
+    blocks, spread = np.zeros(n, dtype=np.intp), np.inf
+    with progress(None, "Iterating", "round") as advance:
+        for _ in range(MAX_ROUNDS):
+            if blocks.any():
+                for column in pair.T:
+                    column *= _block_corrections(graph, column, blocks, solve_blocks)[blocks]
+            for sweep in range(_SWEEPS_PER_ROUND):
+                balance(*incoming, totals, pair, _INERTIA, sweep % 2 == 1)
+            pair /= pair[:, 0].sum(), pair[:, 1].sum()
+            np.maximum(pair, _NEGLIGIBLE, out=pair)
+            ratio = np.log(pair[:, 0] / pair[:, 1])
+            before, spread = spread, np.ptp(ratio)
+            if spread <= enough or TOLERANCE >= spread > 0.9 * before:
+                break
+            if spread > 0.5 * before:
+                blocks = _refined(graph, blocks, ratio)
+            advance(1)
+        else:
+            warnings.warn(
+                f"After {MAX_ROUNDS * _SWEEPS_PER_ROUND:,} sweeps over {n:,} states, two runs "
+                f"still differ by a relative {spread:.1e}, and the error may be larger. The chain "
+                "is too tangled to eliminate and mixes slowly: merge states, or simulate it.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+    return np.where(pair[:, 0] > _NEGLIGIBLE, pair[:, 0], 0.0)
+
+
+def _refined(graph: Graph, blocks: Indices, ratio: Floats) -> Indices:
+    """Split the blocks along the edges where the ratio jumps, unless that shatters them."""
+    from scipy.sparse.csgraph import connected_components
+
+    sources, targets = sources_of(graph), graph.indices
+    level = np.abs(ratio[sources] - ratio[targets]) <= 1e-4 * np.ptp(ratio)
+    joined = keep_edges(graph, level & (blocks[sources] == blocks[targets]))
+    count, labels = connected_components(joined, connection="weak")
+    return labels.astype(np.intp) if count <= len(blocks) // 4 else blocks
+
+
+def _block_corrections(graph: Graph, mass: Floats, blocks: Indices, solve: Solver) -> Floats:
+    """Return the factor for each block that balances the flows among blocks."""
+    from scipy.sparse import csr_array
+
+    sources = sources_of(graph)
+    crossing = np.flatnonzero(blocks[sources] != blocks[graph.indices])
+    sources, targets = sources[crossing], graph.indices[crossing]
+    held = np.bincount(blocks, mass)
+    flows = mass[sources] / held[blocks[sources]] * graph.data[crossing]
+    flows = np.maximum(flows, np.finfo(np.float64).tiny)
+    coarse = csr_array((flows, (blocks[sources], blocks[targets])), shape=(len(held), len(held)))
+    return np.maximum(solve(coarse), _NEGLIGIBLE) / held
+
+
+class Iteration:
+    """Solves an absorbing system as the stationary problem of a chain that restarts on leaking."""
+
+    def __init__(self, weights: Matrix, leaks: Floats, solve_blocks: Solver) -> None:
+        self._graph, self._leaks, self._solve_blocks = without_loops(weights), leaks, solve_blocks
+
+    def solve(self, rows: Floats, *, left: bool) -> Floats:
+        """Return the solution for each row."""
+        solve = self._time_spent if left else self._earned
+        return np.array([solve(np.maximum(b, 0)) - solve(np.maximum(-b, 0)) for b in rows])
+
+    def _time_spent(self, sources: Floats) -> Floats:
+        from scipy.sparse import block_array, csr_array
+
+        time = np.zeros(len(sources))
+        if not sources.any():
+            return time
+        seen = np.flatnonzero(reachable(self._graph, sources > 0))
+        scale = sources.sum()
+        restarting = block_array(
+            [
+                [as_graph(restrict(self._graph, seen)), csr_array(self._leaks[seen, np.newaxis])],
+                [csr_array(sources[np.newaxis, seen] / scale), None],
+            ],
+            format="csr",
+        )
+        mass = iterate(as_graph(restarting), self._solve_blocks)
+        with np.errstate(over="ignore"):
+            time[seen] = mass[:-1] / max(mass[-1], _NEGLIGIBLE) * scale
+        return time
+
+    def _earned(self, rewards: Floats) -> Floats:
+        """Reverse time, which turns ``A x = b`` into a problem for the left solver."""
+        if not rewards.any():
+            return np.zeros(len(rewards))
+        time, backward = self._reversed
+        return backward._time_spent(time * rewards) / time
+
+    @cached_property
+    def _reversed(self) -> tuple[Floats, Iteration]:
+        time = self._time_spent(np.ones(len(self._leaks)))
+        backward = as_graph(self._graph.T.tocsr())
+        backward.data *= time[backward.indices] / time[sources_of(backward)]
+        return time, Iteration(backward, 1 / time, self._solve_blocks)

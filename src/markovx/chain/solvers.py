@@ -1,0 +1,54 @@
+"""The two linear problems behind chains, generators and policies, on plain matrices.
+
+Both take `weights`: a dense or sparse square matrix of probabilities or rates, whose diagonal is
+ignored. A transition matrix and a generator can therefore be passed as they are. Both eliminate
+where they can, and iterate on sparse graphs that would fill in.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markovx._core.labelled import Floats, Matrix
+from markovx.chain.aggregation import Iteration, iterate
+from markovx.chain.elimination import eliminate
+
+
+class AbsorbingSystem:
+    """The matrix ``A = diag(leaks + off-diagonal row sums) - off-diagonal weights``, factored.
+
+    `leaks` is the weight with which each state leaves the system, and every state must lead to a
+    leak. For ``I - discount * P``, give ``discount * P`` and leaks of ``1 - discount``.
+    """
+
+    def __init__(self, weights: Matrix, leaks: ArrayLike) -> None:
+        leaks = np.ascontiguousarray(np.broadcast_to(leaks, weights.shape[:1]), dtype=np.float64)
+        self._method = None
+        if len(leaks):
+            self._method = eliminate(weights, leaks) or Iteration(weights, leaks, stationary)
+
+    def solve(self, rewards: ArrayLike) -> Floats:
+        """Solve ``A x = rewards``, of shape (N,) or (N, K): what is earned before leaking."""
+        return self._solve(np.asarray(rewards, dtype=np.float64).T, left=False).T
+
+    def solve_left(self, sources: ArrayLike) -> Floats:
+        """Solve ``x A = sources``, of shape (N,) or (K, N): the time spent in each state."""
+        return self._solve(np.asarray(sources, dtype=np.float64), left=True)
+
+    def _solve(self, given: Floats, *, left: bool) -> Floats:
+        if self._method is None or not given.size:
+            return np.zeros(given.shape)
+        return self._method.solve(np.atleast_2d(given), left=left).reshape(given.shape)
+
+
+def stationary(weights: Matrix) -> Floats:
+    """Return the stationary distribution of an irreducible chain or generator."""
+    # What leaks from one state and is put back there leaves the balance as it was.
+    root = np.zeros(weights.shape[0])
+    root[0] = 1
+    factors = eliminate(weights, root)
+    if factors is None:
+        return iterate(weights, stationary)
+    distribution: Floats = factors.solve(root[np.newaxis], left=True, normalize=True)[0]
+    return distribution
