@@ -138,7 +138,7 @@ def test_grid(row, shape, emissions, n_states, task):
         time_peer(row, peer, part, task)
     if task in ("log_likelihood", "posteriors"):  # its matrix products gain from a large batch
         time_peer(row, dynamax, work, task, ours=ours)
-    else:  # it holds a matrix for each sequence, and a large batch of those outgrows the cache
+    else:  # it works on a whole matrix for each sequence, so a large batch gains nothing
         time_peer(row, dynamax, part, task)
         on_all, _ = hmmlearn(work, task)
         check(work, task, on_all(), ours)

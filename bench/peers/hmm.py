@@ -32,9 +32,10 @@ class Work:
         return [slice(*ends) for ends in pairwise([0, *np.cumsum(self.lengths).tolist()])]
 
     def head(self, steps):
-        """Return the same model with only the first steps of the data."""
-        lengths = np.diff(np.minimum(np.cumsum(self.lengths), steps), prepend=0)
-        return replace(self, x=self.x[:steps], lengths=lengths[lengths > 0])
+        """Keep the first sequences that fit in so many steps, or else the start of the first."""
+        fitting = self.lengths[np.cumsum(self.lengths) <= steps]
+        lengths = fitting if len(fitting) else np.array([steps])
+        return replace(self, x=self.x[: lengths.sum()], lengths=lengths)
 
 
 def hmmlearn(work, task, implementation="scaling"):
