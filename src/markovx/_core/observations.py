@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -35,6 +35,7 @@ class Observations:
     """One sequence. The subclasses are batches, whose steps count as laid end to end."""
 
     is_batch = False
+    is_encoded = False  # whether the steps are already in a model's own form
     _feature_order: list[int] | None = None
 
     def __init__(self, values: Any) -> None:
@@ -68,6 +69,20 @@ class Observations:
         """Return steps ``start:stop`` of one sequence."""
         offset = self.offsets[sequence]
         return self._slice(self.values, offset + start, offset + stop)
+
+    def chunks(self, size: int) -> Iterator[tuple[int, Raw]]:
+        """Yield all the steps in order, at most `size` at a time, each lot after its offset."""
+        first, offsets = 0, self.offsets
+        while offsets[first] < self.n_steps:
+            offset = int(offsets[first])
+            last = int(offsets.searchsorted(offset + size, side="right")) - 1
+            if last == first:
+                length, last = int(self.lengths[first]), first + 1
+                for start in range(0, length, size):
+                    yield offset + start, self.stretch(first, start, min(start + size, length))
+            elif offsets[last] > offset:
+                yield offset, self.sequences(first, last)
+            first = last
 
     def by_step(
         self, flat: Any, *, columns: Iterable[Hashable] | None = None, name: str | None = None

@@ -61,7 +61,7 @@ class StochasticMatrix:
     def __init__(
         self, value: Any, rows: Names, columns: Names, what: str, *, normalize: bool = False
     ) -> None:
-        self._matrix = matrix = read_matrix(value, rows, columns, what)
+        self._matrix = read_matrix(value, rows, columns, what)
         # Both forms are checked through their non-zeros, so that they round alike.
         sources, targets, weights = self.edges()
         _check_weights(
@@ -78,15 +78,7 @@ class StochasticMatrix:
             raise ModelError(
                 f"Row {rows.values[i]!r} of {what} sums to {sums[i]:.10g}, not 1. {remedy}"
             )
-        weights = _rescaled(weights, counts, sums, len(columns))
-        if isinstance(matrix, np.ndarray):
-            matrix[sources, targets] = weights
-            matrix.flags.writeable = False
-        else:
-            matrix.data = weights
-            matrix.eliminate_zeros()
-            for buffer in (matrix.data, matrix.indices, matrix.indptr):
-                buffer.flags.writeable = False
+        self._fill(sources, targets, _rescaled(weights, counts, sums, len(columns)))
 
     @property
     def value(self) -> Matrix:
@@ -114,6 +106,29 @@ class StochasticMatrix:
             return sources, targets, matrix.take(places)
         sources = np.repeat(np.arange(matrix.shape[0], dtype=np.intp), np.diff(matrix.indptr))
         return sources, matrix.indices.astype(np.intp), matrix.data
+
+    def reestimated(self, counts: Floats) -> StochasticMatrix:
+        """Return the matrix in proportion to a count for each edge. A row with none is kept."""
+        sources, targets, weights = self.edges()
+        sizes = np.bincount(sources, minlength=self.shape[0])
+        counts = np.where(_row_sums(counts, sizes)[sources] > 0, counts, weights)
+        changed = copy(self)
+        changed._matrix = self._matrix.copy()
+        changed._fill(
+            sources, targets, _rescaled(counts, sizes, _row_sums(counts, sizes), self.shape[1])
+        )
+        return changed
+
+    def _fill(self, sources: NDArray[np.intp], targets: NDArray[np.intp], weights: Floats) -> None:
+        matrix = self._matrix
+        if isinstance(matrix, np.ndarray):
+            matrix[sources, targets] = weights
+            matrix.flags.writeable = False
+        else:
+            matrix.data = weights
+            matrix.eliminate_zeros()
+            for buffer in (matrix.data, matrix.indices, matrix.indptr):
+                buffer.flags.writeable = False
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StochasticMatrix):

@@ -13,3 +13,12 @@ class Density:
 
         A diagonal density leaves NaN features out. A full one gives NaN for their steps.
         """
+
+    def add_moments(
+        self, observations: Floats, posteriors: Floats, n_states: int, gaps: bool, out: Floats
+    ) -> None:
+        """Add the weighted moments about the means to the padded rows of `out`.
+
+        It has D rows each of moments 0, 1 and 2 and then, if the density is full, the products
+        below the diagonal, by rows. With `gaps`, NaN features are left out of the first three.
+        """

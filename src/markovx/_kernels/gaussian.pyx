@@ -16,6 +16,7 @@ from markovx._kernels.lanes cimport (
     fma,
     leave_float_mode,
     load,
+    load_within,
     select,
     splat,
     store,
@@ -25,7 +26,8 @@ from markovx._kernels.memory cimport Span, allocate, doubles, release, span_of
 
 
 cdef enum:
-    TILE = 4  # steps that share each load of the parameters
+    TILE = 4  # steps that share each load of the parameters, or features that of a weight
+    BLOCK = 128  # steps whose moments are summed while they are in the nearest cache
 
 
 cdef struct Model:
@@ -132,6 +134,94 @@ cdef bint log_densities(
     return all_plain
 
 
+cdef inline void add_to(double* total, vec x) noexcept nogil:
+    store(total, load(total) + x)
+
+
+cdef inline void moments_tile(
+    int n_features, bint gaps, Model m, const double* x, const double* weights,
+    Py_ssize_t n_steps, Py_ssize_t at, Py_ssize_t feature, double* sums,
+) noexcept nogil:
+    """Sum w, w z and w z z for some features, where z is the distance from the mean."""
+    cdef Py_ssize_t t, plane = m.n_features * m.stride
+    cdef int d
+    cdef vec w, z
+    cdef vec mass[TILE]
+    cdef vec first[TILE]
+    cdef vec second[TILE]
+    for d in range(n_features):
+        mass[d] = first[d] = second[d] = splat(0)
+    for t in range(n_steps):
+        for d in range(n_features):
+            w = load(weights + t * WIDTH)
+            z = splat(x[t * m.n_features + feature + d]) - load(m.means + at + d * m.stride)
+            if gaps:
+                w, z = select(z == z, w, splat(0)), select(z == z, z, splat(0))
+            if gaps or d == 0:
+                mass[d] = mass[d] + w
+            first[d] = first[d] + w * z
+            second[d] = fma(w * z, z, second[d])
+    for d in range(n_features):
+        add_to(sums + at + d * m.stride, mass[d if gaps else 0])
+        add_to(sums + plane + at + d * m.stride, first[d])
+        add_to(sums + 2 * plane + at + d * m.stride, second[d])
+
+
+cdef inline void products_tile(
+    int n_others, Model m, const double* x, const double* weights, Py_ssize_t n_steps,
+    Py_ssize_t column, Py_ssize_t feature, Py_ssize_t other, double* sums,
+) noexcept nogil:
+    """Sum w z[feature] z[e], for some features e from `other` on."""
+    cdef const double* means = m.means + column
+    cdef Py_ssize_t t
+    cdef int e
+    cdef vec weighted, z
+    cdef vec totals[TILE]
+    for e in range(n_others):
+        totals[e] = splat(0)
+    for t in range(n_steps):
+        z = splat(x[t * m.n_features + feature]) - load(means + feature * m.stride)
+        weighted = load(weights + t * WIDTH) * z
+        for e in range(n_others):
+            z = splat(x[t * m.n_features + other + e]) - load(means + (other + e) * m.stride)
+            totals[e] = fma(weighted, z, totals[e])
+    for e in range(n_others):
+        add_to(sums + e * m.stride, totals[e])
+
+
+cdef void add_block(
+    Model m, const double* x, const double* posteriors, Py_ssize_t n_steps, Py_ssize_t n_states,
+    bint gaps, double* sums,
+) noexcept nogil:
+    cdef double weights[BLOCK * 8]
+    cdef Py_ssize_t v, t, d, e, column, at
+    cdef double* products
+    for v in range(m.stride // WIDTH):
+        column = v * WIDTH
+        for t in range(n_steps):  # spare lanes get the next step's weights, and are never read
+            at = t * n_states + column
+            store(&weights[t * WIDTH], load_within(posteriors + at, n_steps * n_states - at))
+        d = 0
+        while d < m.n_features:
+            at = d * m.stride + column
+            if gaps:
+                moments_tile(1, True, m, x, weights, n_steps, at, d, sums)
+            elif d + TILE <= m.n_features:
+                moments_tile(TILE, False, m, x, weights, n_steps, at, d, sums)
+                d += TILE - 1
+            else:
+                moments_tile(1, False, m, x, weights, n_steps, at, d, sums)
+            d += 1
+        products = sums + 3 * m.n_features * m.stride + column
+        for d in range(m.n_features if m.full else 0):
+            for e in range(d // TILE):
+                products_tile(TILE, m, x, weights, n_steps, column, d, e * TILE, products)
+                products += TILE * m.stride
+            for e in range(d // TILE * TILE, d):
+                products_tile(1, m, x, weights, n_steps, column, d, e, products)
+                products += m.stride
+
+
 @cython.final
 cdef class Density:
     cdef Model model
@@ -168,3 +258,20 @@ cdef class Density:
             leave_float_mode(callers)
             release(centred)
         return plain
+
+    def add_moments(self, observations, posteriors, Py_ssize_t n_states, bint gaps, out):
+        cdef Span x = span_of(observations, sizeof(double))
+        cdef const double* weights = doubles(posteriors)
+        cdef double* sums = doubles(out)
+        cdef Model m = self.model
+        cdef Py_ssize_t block, first, n_steps = x.size // m.n_features
+        cdef float_mode callers
+        with nogil:
+            callers = enter_float_mode()
+            for block in range((n_steps + BLOCK - 1) // BLOCK):
+                first = block * BLOCK
+                add_block(
+                    m, <double*>x.data + first * m.n_features, weights + first * n_states,
+                    min(<Py_ssize_t>BLOCK, n_steps - first), n_states, gaps, sums,
+                )
+            leave_float_mode(callers)

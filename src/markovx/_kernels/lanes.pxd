@@ -61,6 +61,17 @@ cdef inline Py_ssize_t padded(Py_ssize_t count) noexcept nogil:
     return (count + WIDTH - 1) // WIDTH * WIDTH
 
 
+cdef inline vec load_within(const double* source, Py_ssize_t room) noexcept nogil:
+    """Load as many lanes as there is room for, and 0 into the rest."""
+    cdef double spill[8]
+    cdef Py_ssize_t i
+    if room >= WIDTH:
+        return load(source)
+    for i in range(WIDTH):
+        spill[i] = source[i] if i < room else 0
+    return load(spill)
+
+
 cdef inline void store_within(double* target, vec x, Py_ssize_t room) noexcept nogil:
     """Store as many lanes as there is room for."""
     cdef double spill[8]

@@ -85,7 +85,7 @@ class Layouts:
 
     def forward(self) -> Layout:
         """Return the matrix."""
-        return self._store(self.kind, self.sources, self.targets, self.logs)
+        return self._forward
 
     def backward(self) -> Layout:
         """Return its transpose."""
@@ -98,6 +98,10 @@ class Layouts:
     def columns(self) -> Floats:
         """Return a dense matrix's columns, for walking back along a path."""
         return self._scatter(self.logs, self.targets * self.stride + self.sources, self.stride**2)
+
+    @cached_property
+    def _forward(self) -> Layout:
+        return self._store(self.kind, self.sources, self.targets, self.logs)
 
     @cached_property
     def all_states(self) -> Indices:

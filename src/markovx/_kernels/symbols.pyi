@@ -3,7 +3,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from markovx._kernels.layout import Indices
+from markovx._kernels.layout import Floats, Indices
 
 def all_below(codes: Indices, limit: int) -> bool:
     """Return whether all are in 0..limit-1."""
@@ -16,3 +16,6 @@ def look_up(values: NDArray[Any], first: int, table: Indices, out: Indices) -> b
 
 def look_up_objects(values: list[Any], positions: dict[Hashable, int], out: Indices) -> bool:
     """Write ``positions.get(value, -1)``, and return whether all were found."""
+
+def add_by_code(codes: Indices, rows: Floats, sums: Floats) -> None:
+    """Add each of `rows` to the row of `sums` that its code names."""

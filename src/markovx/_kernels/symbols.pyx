@@ -66,3 +66,14 @@ def look_up_objects(list values, dict positions, out):
         codes[t] = <Py_ssize_t><object>position if position else -1
         found &= position != NULL
     return found
+
+
+def add_by_code(const Py_ssize_t[::1] codes, const double[:, ::1] rows, double[:, ::1] sums):
+    cdef Py_ssize_t t, i, width = rows.shape[1]
+    cdef const double* row
+    cdef double* total
+    with nogil:
+        for t in range(codes.shape[0]):
+            row, total = &rows[t, 0], &sums[codes[t], 0]
+            for i in range(width):
+                total[i] += row[i]

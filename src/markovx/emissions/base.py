@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from markovx._kernels import stride_for
 from markovx._kernels.layout import Floats, pad_rows
 from markovx.emissions.parameters import row_count, row_labels
 
+if TYPE_CHECKING:
+    from markovx.emissions.family import Family, Sums
+
 Encoded = NDArray[Any]
 """Checked observations in the form that a family computes with, one row for each step."""
 
@@ -27,7 +30,8 @@ class Emissions(Value):
 
     To decode, a subclass needs `n_states` and `log_emissions`, and `shape` if an observation is
     a vector. Its constructor keeps each argument as an attribute of the same name, and each
-    array among them has a row for each state.
+    array among them has a row for each state. To be fitted it also needs `guess`, `statistics`
+    and `update`, and to be simulated, `sample`.
 
     Examples
     --------
@@ -83,12 +87,44 @@ class Emissions(Value):
 
     def take(self, states: Sequence[int] | NDArray[np.intp]) -> Self:
         """Return the emissions of the states at these positions, which may repeat."""
-        arrays = {
-            name: value[np.asarray(states)]
-            for name, value in self._parameters().items()
-            if isinstance(value, np.ndarray) and value.ndim
-        }
-        return self.replace(**arrays)
+        rows = np.asarray(states)
+        return self.replace(**{name: array[rows] for name, array in self._arrays().items()})
+
+    @classmethod
+    def family(cls) -> Family[Any]:
+        """Return this kind of emissions with its fitting options, to pass to `HMM.fit`."""
+        from markovx.emissions.family import OwnFamily
+
+        return OwnFamily(kind=cls)
+
+    @classmethod
+    def guess(cls, observations: Floats) -> Self:
+        """Return emissions for one state, under which some observations are not improbable."""
+        raise ModelError(f"{cls.__name__} emissions cannot be fitted: they have no guess().")
+
+    def statistics(self, observations: Floats, posteriors: Floats) -> Sums:
+        """Return named sums over a block of steps, each with a row for each state.
+
+        Parameters
+        ----------
+        observations : ndarray of shape (T, *shape)
+            As for `log_emissions`.
+        posteriors : ndarray of shape (T, N)
+            The weight of each step in each state.
+        """
+        raise ModelError(
+            f"{type(self).__name__} emissions have no statistics() to be fitted by. "
+            'To fit the rest of a model, use refit(x, fixed="emissions").'
+        )
+
+    def update(self, statistics: Sums) -> Self:
+        """Return the likeliest emissions, given the statistics of all the data added up.
+
+        Every state that it is asked about has some data.
+        """
+        raise ModelError(
+            f"{type(self).__name__} emissions cannot be fitted: they have no update()."
+        )
 
     # The rest is how the algorithms see a family. Ours override it to use their kernels.
 
@@ -96,6 +132,10 @@ class Emissions(Value):
         floats = as_floats(raw, self.shape)
         refuse_infinite(floats)
         return floats
+
+    def _encode_checked(self, raw: Raw) -> Encoded:
+        """Encode, and make any check that `_encode` leaves to `_tabulate`."""
+        return self._encode(raw)
 
     def _present(self, encoded: Encoded) -> NDArray[np.bool_]:
         """Return whether each step has an observation."""
@@ -121,6 +161,21 @@ class Emissions(Value):
         rule = f"{type(self).__name__}.log_emissions must give a number or -inf."
         refuse_where(~(table < np.inf), table, rule)
         return table
+
+    def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
+        from markovx.emissions.family import OCCUPANCY
+
+        present = self._present(encoded)
+        weights = posteriors[present]
+        return {**self.statistics(encoded[present], weights), OCCUPANCY: weights.sum(axis=0)}
+
+    def _family(self) -> Family[Any]:
+        """Return the family that keeps the form of these emissions."""
+        return self.family()
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        parameters = self._parameters().items()
+        return {name: a for name, a in parameters if isinstance(a, np.ndarray) and a.ndim}
 
     def _for_states(self, states: Names) -> Self:
         """Return these emissions as a model with these states holds them."""

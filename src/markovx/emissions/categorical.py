@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,11 @@ from markovx._core.observations import Raw
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import StochasticMatrix
 from markovx._kernels.layout import Floats
+from markovx._kernels.symbols import add_by_code
 from markovx.emissions.base import BuiltIn, Encoded
+
+if TYPE_CHECKING:
+    from markovx.emissions.family import Family, Sums
 
 
 class Categorical(BuiltIn):
@@ -71,6 +75,25 @@ class Categorical(BuiltIn):
     def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
         """Return a symbol for each of `states`, which are positions of shape (T,)."""
         return self._symbols.take(self._rows.draw(states, rng))
+
+    @classmethod
+    def family(cls, *, symbols: Iterable[Hashable] | None = None) -> Family[Categorical]:
+        """Return the family to fit. By default its symbols are those of the data, sorted."""
+        from markovx.emissions.categorical_fit import CategoricalFamily
+
+        return CategoricalFamily(symbols=None if symbols is None else tuple(symbols))
+
+    def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
+        counts = np.zeros((len(self._symbols) + 1, self.n_states))
+        add_by_code(encoded, posteriors, counts)
+        return {"counts": counts[:-1]}
+
+    def _with(self, matrix: StochasticMatrix) -> Categorical:
+        """Return these emissions with other probabilities, without reading the symbols again."""
+        changed = Categorical.__new__(Categorical)
+        vars(changed).update(vars(self), _matrix=matrix)
+        vars(changed).pop("_rows", None)
+        return changed
 
     @cached_property
     def _rows(self) -> Rows:

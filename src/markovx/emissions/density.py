@@ -57,10 +57,55 @@ class Density:
             table[np.isnan(table)] = -np.inf  # inf - inf, from a value too far out to have a log
         return table
 
+    def moments(self, x: Floats, posteriors: Floats) -> dict[str, Floats]:
+        """Return each state's weighted moments about its mean: `mass`, `first` and `second`.
+
+        The first two are (N, D). So is the last, unless the covariances are full.
+        """
+        sums = self._sum(x, posteriors, gaps=False)
+        if not np.isnan(sums["first"]).any():
+            return sums
+        if not self.is_full:
+            return self._sum(x, posteriors, gaps=True)
+        whole = ~np.isnan(x).any(axis=1)
+        sums = self._sum(x[whole], posteriors[whole], gaps=False)
+        for steps, present in gap_patterns(x):
+            if present.any():
+                self._add_expected(x[np.ix_(steps, present)], posteriors[steps], present, sums)
+        return sums
+
+    def _sum(self, x: Floats, posteriors: Floats, *, gaps: bool) -> dict[str, Floats]:
+        n, d = self.means.shape
+        out = np.zeros((3 * d + self.is_full * d * (d - 1) // 2, self.stride))
+        self.kernel.add_moments(x, posteriors, n, gaps, out)
+        rows = out[:, :n].T
+        second = rows[:, 2 * d : 3 * d]
+        if self.is_full:
+            second, (below, beside) = second[:, :, np.newaxis] * np.eye(d), np.tril_indices(d, -1)
+            second[:, below, beside] = second[:, beside, below] = rows[:, 3 * d :]
+        return {"mass": rows[:, :d], "first": rows[:, d : 2 * d], "second": second}
+
+    def _add_expected(
+        self, x: Floats, posteriors: Floats, present: NDArray[np.bool_], sums: dict[str, Floats]
+    ) -> None:
+        """Add the moments that steps are expected to have, given the features that they do have."""
+        seen = self._of(present)._sum(x, posteriors, gaps=False)
+        across = self.spreads[:, present]
+        slopes = np.linalg.solve(across[:, :, present], across)  # of all features, on those seen
+        unexplained = self.spreads - across.swapaxes(1, 2) @ slopes
+        mass = seen["mass"][:, :1]
+        sums["mass"] += mass
+        sums["first"] += np.einsum("np,npd->nd", seen["first"], slopes)
+        sums["second"] += slopes.swapaxes(1, 2) @ seen["second"] @ slopes
+        sums["second"] += mass[:, :, np.newaxis] * unexplained
+
+    def _of(self, present: NDArray[np.bool_]) -> Density:
+        return Density(self.means[:, present], self.spreads[:, present][:, :, present])
+
     def _marginal(self, x: Floats, present: NDArray[np.bool_]) -> Floats:
         if not present.any():
             return pad_rows(np.zeros(len(self.means)), self.stride)
-        return Density(self.means[:, present], self.spreads[:, present][:, :, present]).tabulate(x)
+        return self._of(present).tabulate(x)
 
 
 def gap_patterns(x: Floats) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:

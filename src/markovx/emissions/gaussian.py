@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,10 @@ from markovx._kernels.layout import Floats
 from markovx.emissions.base import BuiltIn, Encoded
 from markovx.emissions.density import Density
 from markovx.emissions.parameters import read_features, read_rows, require
+
+if TYPE_CHECKING:
+    from markovx.emissions.family import Family, Sums
+    from markovx.emissions.gaussian_fit import Covariance
 
 # Of a covariance matrix, relative to its diagonal: how far from symmetric it may be given.
 _SYMMETRY_TOLERANCE = 1e-6
@@ -64,8 +68,12 @@ class Gaussian(BuiltIn):
         self._name_rows(states, means, "means")
         self._features = read_features(features, means, "means")
         self._means = read_rows(means, self._states, self._features, "means")
-        self._variances = None if variances is None else self._read_variances(variances)
-        self._covariances = None if covariances is None else self._read_covariances(covariances)
+        self._variances: Floats | None = None
+        self._covariances: Floats | None = None
+        if covariances is None:
+            self._spreads = self._variances = self._read_variances(variances)
+        else:
+            self._spreads = self._covariances = self._read_covariances(covariances)
 
     @property
     def means(self) -> Floats:
@@ -110,17 +118,38 @@ class Gaussian(BuiltIn):
             noise += density.means.take(chosen, axis=0)
         return x.reshape(len(states), *self.shape)
 
+    @classmethod
+    def family(cls, *, covariance: Covariance = "diagonal") -> Family[Gaussian]:
+        """Return the family to fit, with "diagonal", "spherical", "full" or "tied" covariances.
+
+        No variance, in any direction, falls below 1e-8 times the data's own in each feature. A
+        constant feature gets a variance of 1e-8.
+        """
+        from markovx.emissions.gaussian_fit import GaussianFamily
+
+        return GaussianFamily(covariance=covariance)
+
+    def _family(self) -> Family[Gaussian]:
+        if self._variances is None:
+            return self.family(covariance="tied" if self._spreads.ndim == 2 else "full")
+        is_diagonal = self._spreads.shape == self._means.shape
+        return self.family(covariance="diagonal" if is_diagonal else "spherical")
+
+    def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
+        return self._density.moments(encoded.reshape(len(encoded), -1), posteriors)
+
     @cached_property
     def _density(self) -> Density:
-        means = self._means.reshape(self.n_states, -1)
-        if self._variances is not None:
-            spreads = np.broadcast_to(self._variances.reshape(self.n_states, -1), means.shape)
-        elif self._covariances is not None:
-            spreads = np.broadcast_to(self._covariances, (*means.shape, means.shape[1]))
-        return Density(means, spreads)
+        means, spreads = self._means.reshape(self.n_states, -1), self._spreads
+        if self._variances is None:
+            return Density(means, np.broadcast_to(spreads, (*means.shape, means.shape[1])))
+        return Density(means, np.broadcast_to(spreads.reshape(self.n_states, -1), means.shape))
 
     def _encode(self, raw: Raw) -> Encoded:
         return as_floats(raw, self.shape)  # the kernel notices infinities for free
+
+    def _encode_checked(self, raw: Raw) -> Encoded:
+        return super()._encode(raw)
 
     def _tabulate(self, encoded: Encoded, stride: int) -> Floats:
         return self._density.tabulate(encoded if encoded.ndim == 2 else encoded[:, np.newaxis])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
 from copy import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from markovx._core.stochastic import probability_vector
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import BuiltIn, Encoded
 from markovx.emissions.parameters import require
+
+if TYPE_CHECKING:
+    from markovx.emissions.family import Sums
 
 
 class LogScores(BuiltIn):
@@ -66,6 +69,17 @@ class LogScores(BuiltIn):
     def features(self) -> Sequence[Hashable] | None:
         """The names of the model's states, if it has any."""
         return self._columns
+
+    @classmethod
+    def guess(cls, observations: Floats) -> Self:
+        """Refuse, since scores have no parameters to learn."""
+        raise ModelError("LogScores cannot be learnt. Build an HMM with them, and refit it.")
+
+    def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
+        return {}
+
+    def _arrays(self) -> dict[str, Any]:
+        return {}
 
     def _for_states(self, states: Names) -> Self:
         bound = copy(self if self._priors is None else super()._for_states(states))

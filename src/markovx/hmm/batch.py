@@ -24,6 +24,8 @@ from markovx.hmm.seams import LongSequence
 T = TypeVar("T")
 OnImpossible = Literal["raise", "mask"]
 
+_MASK_IT = 'Pass on_impossible="mask" to go on without it.'
+
 
 class Part(NamedTuple):
     """Sequences ``first:last``, or if `is_long` the single long sequence `first`."""
@@ -81,14 +83,20 @@ def for_each_part(
     fold_parts(engine, data, work, lambda _, __: None, description)
 
 
-def prepare(engine: Engine, data: Observations, first: int, last: int) -> tuple[Block, Pieces]:
-    """Return whole sequences ``first:last``, ready for a kernel."""
+def prepare(
+    engine: Engine, data: Observations, first: int, last: int, weights: Floats | None = None
+) -> tuple[Block, Pieces]:
+    """Return whole sequences ``first:last``, ready for a kernel. One of weight 0 is skipped."""
     offset, lengths = int(data.offsets[first]), data.lengths[first:last]
+    if weights is not None:
+        weights = weights[first:last]
+        lengths = lengths * (weights > 0)
     try:
-        block = engine.block(engine.emissions._encode(data.sequences(first, last)), offset)
+        block = engine.block(engine.encode(data, data.sequences(first, last)), offset)
     except BadObservation as error:
         raise data.locate(error, offset) from None
     pieces = Pieces(data.offsets[first:last] - offset, lengths, np.zeros(last - first))
+    pieces.weights = weights
     if (lengths[1:] > lengths[:-1]).any():
         shortfall = lengths.max() - lengths
         keys = shortfall.astype(np.uint16) if shortfall.max() < 1 << 16 else shortfall  # for radix
@@ -99,14 +107,14 @@ def prepare(engine: Engine, data: Observations, first: int, last: int) -> tuple[
 class Outcome:
     """Each sequence's log total, and how many of its steps are possible."""
 
-    def __init__(self, engine: Engine, data: Observations) -> None:
-        self._engine, self._data = engine, data
+    def __init__(self, engine: Engine, data: Observations, weights: Floats | None = None) -> None:
+        self._engine, self._data, self._weights = engine, data, weights
         self._totals = np.zeros(len(data.lengths))
         self._lifetimes = np.zeros(len(data.lengths), dtype=np.intp)
 
     def prepare(self, part: Part) -> tuple[Block, Pieces]:
         """Return whole sequences, ready for a kernel that reports here."""
-        block, pieces = prepare(self._engine, self._data, part.first, part.last)
+        block, pieces = prepare(self._engine, self._data, part.first, part.last, self._weights)
         which = slice(part.first, part.last)
         pieces.totals, pieces.lifetimes = self._totals[which], self._lifetimes[which]
         return block, pieces
@@ -115,7 +123,7 @@ class Outcome:
         """Note how a long sequence came out."""
         self._totals[part.first], self._lifetimes[part.first] = sequence.total, sequence.lifetime
 
-    def totals(self, on_impossible: OnImpossible, advice: str = "") -> Floats:
+    def totals(self, on_impossible: OnImpossible, advice: str = _MASK_IT) -> Floats:
         """Return the totals, or say where the first impossible sequence becomes so."""
         data, totals = self._data, self._totals
         if on_impossible == "raise" and len(totals) and totals.min() == -inf:
@@ -126,11 +134,40 @@ class Outcome:
                 if step < data.lengths[i]
                 else f"at step {step - 1}, its last: every path ends where the final weight is 0"
             )
-            advice = advice or 'Pass on_impossible="mask" to go on without it.'
             raise DataError(f"{name[0].upper()}{name[1:]} is impossible {fault}. {advice}")
         if self._engine.final_shift:
             return totals + self._engine.final_shift * (data.lengths > 0)
         return totals
+
+    def weighted_total(self) -> float:
+        """Return the log-likelihood of the data that is being fitted."""
+        totals = self.totals("raise", "Leave it out, or start from a model that allows it.")
+        return float((totals if self._weights is None else totals * self._weights).sum())
+
+
+def run(
+    engine: Engine,
+    data: Observations,
+    task: Task[float],
+    description: str,
+    *,
+    best: bool = False,
+    two_sided: bool = True,
+    weights: Floats | None = None,
+) -> Outcome:
+    """Run a task that writes its own output, on all the data."""
+    outcome = Outcome(engine, data, weights)
+
+    def work(part: Part) -> None:
+        if not part.is_long:
+            task(*outcome.prepare(part))
+        elif weights is None or weights[part.first] > 0:
+            sequence = LongSequence(engine, data, part.first, description, best=best)
+            sequence.solve(task, two_sided=two_sided)
+            outcome.record(part, sequence)
+
+    for_each_part(engine, data, work, description)
+    return outcome
 
 
 def check_on_impossible(value: object) -> None:
@@ -155,22 +192,12 @@ def solve(
     if not data.is_batch and 0 < data.n_steps <= engine.longest_whole:
         # A small call spends most of its time in Python, so it has a short way if all goes well.
         try:
-            total = task(engine.block(engine.emissions._encode(data.whole()), 0), None)
+            total = task(engine.block(engine.encode(data, data.whole()), 0), None)
         except BadObservation:
             total = -inf
         if total > -inf:
             return total + engine.final_shift
-    outcome = Outcome(engine, data)
-
-    def work(part: Part) -> None:
-        if part.is_long:
-            sequence = LongSequence(engine, data, part.first, description, best=best)
-            sequence.solve(task, two_sided=two_sided)
-            outcome.record(part, sequence)
-        else:
-            task(*outcome.prepare(part))
-
-    for_each_part(engine, data, work, description)
+    outcome = run(engine, data, task, description, best=best, two_sided=two_sided)
     return data.by_sequence(outcome.totals(on_impossible))
 
 

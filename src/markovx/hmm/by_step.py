@@ -51,7 +51,7 @@ def read_by_step(value: Any, states: Names, data: Observations) -> NDArray[Any]:
 class ByStepEngine(Engine):
     """An engine in which ``matrices[t]`` leads from step t to step t + 1."""
 
-    is_stationary = False
+    is_stationary = is_homogeneous = False
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.observations import BadObservation, Observations
+from markovx._core.observations import BadObservation, Observations, Raw
 from markovx._kernels import build_of
 from markovx._kernels.layout import Floats, Indices, Layouts, pad_rows
 from markovx.emissions.base import Emissions, Encoded
@@ -72,7 +72,8 @@ def log(probabilities: NDArray[Any]) -> Floats:
 class Engine:
     """Everything that the algorithms need of a model. It is read-only, so threads share it."""
 
-    is_stationary = True
+    is_stationary = True  # whether all steps have the same transitions
+    is_homogeneous = True  # whether a block is the same wherever in the data it lies
 
     def __init__(
         self, layouts: Layouts, log_initial: Floats, log_final: Floats, emissions: Emissions
@@ -106,6 +107,10 @@ class Engine:
         count = -(-count // GROUP_SIZE) * GROUP_SIZE
         return -(-length // count) | 1  # odd, so that the pieces do not compete for cache sets
 
+    def encode(self, data: Observations, raw: Raw) -> Encoded:
+        """Return some of the data's steps as the emissions compute with them."""
+        return np.asarray(raw) if data.is_encoded else self.emissions._encode(raw)
+
     def block(self, encoded: Encoded, offset: int, step: int = 0) -> Block:
         """Prepare steps that lie at `offset` in all the data, and at `step` in their sequence."""
         block = Block()
@@ -121,7 +126,7 @@ class Engine:
         """Prepare steps ``start:stop`` of one sequence."""
         offset = int(data.offsets[sequence]) + start
         try:
-            encoded = self.emissions._encode(data.stretch(sequence, start, stop))
+            encoded = self.encode(data, data.stretch(sequence, start, stop))
             return self.block(encoded, offset, start)
         except BadObservation as error:
             raise data.locate(error, offset) from None
@@ -165,6 +170,16 @@ class Engine:
     def _bind(self, layouts: Layouts) -> Recursions:
         kernel: Recursions = self._build.Recursions(layouts, self.log_initial, self.log_final)
         return kernel
+
+    @property
+    def slots(self) -> Indices:
+        """Where the kernel counts each edge."""
+        return self.layouts.forward().slots
+
+    @property
+    def n_slots(self) -> int:
+        """The size of the kernel's array of counts."""
+        return self.layouts.forward().logs.size
 
     @cached_property
     def _incoming(self) -> tuple[Indices, Indices, Floats]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.em import MAX_ITER, TOLERANCE, Limits
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Matrix
@@ -30,8 +31,14 @@ from markovx.hmm.results import Decoding, Sample, Trellis
 from markovx.hmm.viterbi import viterbi
 
 if TYPE_CHECKING:
+    from markovx._core.fit import Fit
     from markovx._core.sampling import Seed
     from markovx.chain.model import MarkovChain
+    from markovx.emissions.family import Family
+    from markovx.hmm.baum_welch import Updates
+    from markovx.hmm.compare import Comparison
+    from markovx.hmm.learning import Topology
+    from markovx.hmm.statistics import Statistics
 
 
 class HMM(Value):
@@ -300,6 +307,225 @@ class HMM(Value):
         observations = self._emissions.sample(paths.ravel(), generator)
         observations = observations.reshape(*shape, *observations.shape[1:])
         return Sample(self._states.take(paths.reshape(shape)), observations)
+
+    @classmethod
+    def fit(
+        cls,
+        x: Any,
+        n_states: int,
+        emissions: type[Emissions] | Family[Any],
+        *,
+        topology: Topology = "ergodic",
+        restarts: int | None = None,
+        weights: Any = None,
+        smoothing: Any = 0.0,
+        max_iter: int = MAX_ITER,
+        tolerance: float | None = TOLERANCE,
+        rng: Seed = None,
+    ) -> Fit[HMM]:
+        """Learn a model from data alone, by Baum-Welch from several starts.
+
+        States are ordered by their emissions (by mean, or by mean position in the alphabet), so
+        the same optimum comes out the same from any seed.
+
+        Parameters
+        ----------
+        x
+            A sequence or a batch. A numeric family reads a 2-D array as one sequence of vectors.
+        n_states : int
+            The number of states.
+        emissions
+            A family, such as ``mx.emissions.Gaussian`` or ``Gaussian.family(covariance="full")``.
+        topology : {"ergodic", "left-to-right"}
+            Whether any move is allowed, or paths start in state 0 and stay or move to the next.
+        restarts : int, optional
+            The number of starts: by default 16, or 4 from left to right.
+        weights, smoothing, max_iter, tolerance
+            As for `refit`.
+        rng : int or numpy.random.Generator, optional
+            Chooses the starts.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> x = [0.1, -0.2, 0.0, 0.3, 5.2, 4.9, 5.1, 4.6] * 5
+        >>> mx.HMM.fit(x, 2, mx.emissions.Gaussian, rng=0).model.emissions.means.round(2).tolist()
+        [0.05, 4.95]
+        """
+        from markovx.hmm.learning import fit
+
+        return fit(
+            x,
+            n_states,
+            emissions,
+            topology=topology,
+            restarts=restarts,
+            weights=weights,
+            smoothing=smoothing,
+            limits=Limits(max_iter, tolerance),
+            rng=np.random.default_rng(rng),
+        )
+
+    @classmethod
+    def compare(
+        cls,
+        x: Any,
+        n_states: Iterable[int],
+        emissions: type[Emissions] | Family[Any],
+        **options: Any,
+    ) -> Comparison:
+        """Fit each number of states, with `fit`'s options, and compare the fits by AIC and BIC.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> rolls = mx.examples.casino().sample(3000, rng=0).observations
+        >>> mx.HMM.compare(rolls, [1, 2], mx.emissions.Categorical, rng=0).best.model.n_states
+        2
+        """
+        from markovx.hmm.compare import Comparison
+
+        counts = list(n_states) if np.iterable(n_states) else []
+        if not counts:
+            raise ValueError(
+                f"n_states is {n_states!r}, but must list numbers, as range(1, 5) does."
+            )
+        return Comparison({n: cls.fit(x, n, emissions, **options) for n in counts})
+
+    @classmethod
+    def fit_labeled(
+        cls,
+        x: Any,
+        labels: Any,
+        emissions: type[Emissions] | Family[Any],
+        *,
+        states: Iterable[Hashable] | None = None,
+        weights: Any = None,
+        smoothing: Any = 0.0,
+        max_iter: int = MAX_ITER,
+        tolerance: float | None = TOLERANCE,
+    ) -> Fit[HMM]:
+        """Learn a model from data whose states are known, at all steps or at some.
+
+        Parameters
+        ----------
+        x, emissions
+            As for `fit`.
+        labels
+            The name of each step's state, laid out like `x`. None, NaN or masked where unknown.
+        states : iterable of hashable, optional
+            The states in order. By default, the labels sorted.
+        weights, smoothing, max_iter, tolerance
+            As for `refit`. Without smoothing, what the labels never show is impossible.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> labels = ["low", "low", "low", "high"]
+        >>> fit = mx.HMM.fit_labeled("aabb", labels, mx.emissions.Categorical)
+        >>> fit.model.states, fit.model.emissions.probabilities.round(2).tolist()
+        (('high', 'low'), [[0.0, 1.0], [0.67, 0.33]])
+        """
+        from markovx.hmm.labeled import fit_labeled
+
+        limits = Limits(max_iter, tolerance)
+        return fit_labeled(
+            x, labels, emissions, states=states, weights=weights, smoothing=smoothing, limits=limits
+        )
+
+    def refit(
+        self,
+        x: Any,
+        *,
+        fixed: str | Iterable[str] = (),
+        weights: Any = None,
+        smoothing: Any = 0.0,
+        max_iter: int = MAX_ITER,
+        tolerance: float | None = TOLERANCE,
+        family: Family[Any] | None = None,
+    ) -> Fit[HMM]:
+        """Run Baum-Welch from this model. Its states, zeros and final weights are kept.
+
+        Parameters
+        ----------
+        x
+            A sequence or a batch.
+        fixed : str or iterable of str
+            What to leave alone: "initial", "transitions", "emissions", or one of the emissions'
+            parameters, such as "means".
+        weights : array_like of shape (n,), or dict, optional
+            How many times each sequence counts.
+        smoothing : float, or dict
+            Pseudo-counts: a Dirichlet prior of concentration ``1 + smoothing``. A dict gives a
+            number or an array for each of "initial", "transitions" and "emissions".
+        max_iter : int
+            The most iterations. Stopping there gives a ConvergenceWarning.
+        tolerance : float or None
+            Stop once an iteration gains no more than this per observation. None runs `max_iter`
+            iterations, without a warning.
+        family : Family, optional
+            Fitting options for the emissions. By default they keep their present form.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> casino = mx.examples.casino()
+        >>> rolls = casino.sample(1000, rng=0).observations
+        >>> fit = casino.refit(rolls, fixed="emissions")
+        >>> fit.converged, fit.log_likelihood > casino.log_likelihood(rolls)
+        (True, True)
+        """
+        from markovx.hmm.learning import refit
+
+        updates = self._updates(family, fixed, smoothing)
+        return refit(self, x, updates, weights, Limits(max_iter, tolerance))
+
+    def statistics(self, x: Any, *, weights: Any = None) -> Statistics:
+        """Return the expected counts in some data. Those of its parts add up, anywhere.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> casino = mx.examples.casino()
+        >>> (casino.statistics("1266") + casino.statistics("345")).n_observations
+        7.0
+        """
+        from markovx.hmm.statistics import expect
+        from markovx.hmm.training_data import read_weights
+
+        data = self._read(x)
+        return expect(self, self._engine, data, read_weights(weights, x, data))
+
+    def update(
+        self, statistics: Statistics, *, fixed: str | Iterable[str] = (), smoothing: Any = 0.0
+    ) -> HMM:
+        """Return the model after one Baum-Welch iteration, given this model's `statistics`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> casino = mx.examples.casino()
+        >>> casino.update(casino.statistics("1266")).log_likelihood("1266") > -5
+        True
+        """
+        if statistics.model != self:
+            raise ModelError("These statistics were made by another model. Update that one.")
+        return self._updates(None, fixed, smoothing).apply(self, statistics)
+
+    def _updates(self, family: Family[Any] | None, fixed: Any, smoothing: Any) -> Updates:
+        from markovx.hmm.baum_welch import Updates
+
+        return Updates(family or self._emissions._family(), fixed, smoothing)
+
+    def _with(self, initial: Floats, transitions: StochasticMatrix, emissions: Emissions) -> HMM:
+        """Return a model with the same states and other parameters, which are checked already."""
+        changed = HMM.__new__(HMM)
+        kept = {name: vars(self)[name] for name in ("_states", "_final", "_shape", "_features")}
+        vars(changed).update(kept, _initial=initial, _transitions=transitions, _emissions=emissions)
+        return changed
+
+    def _read(self, x: Any) -> Observations:
+        return read_observations(x, self._shape, self._features)
 
     def _paths_with_ending(self, count: int, length: int, rng: np.random.Generator) -> Any:
         """Draw paths from their posterior given observations that say nothing."""

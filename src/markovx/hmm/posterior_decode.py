@@ -40,15 +40,14 @@ class _Scores(Emissions):
     def log_emissions(self, observations: Any) -> Floats:
         return np.asarray(observations)
 
-    def _encode(self, raw: Raw) -> Encoded:
-        return np.asarray(raw)
-
     def _tabulate(self, encoded: Encoded, stride: int) -> Floats:
         return pad_rows(self.log_emissions(encoded), stride)
 
 
 class _Posteriors(Observations):
     """The posteriors of some data, computed as they are read; -inf where a state cannot emit."""
+
+    is_encoded = True
 
     def __init__(self, engine: Engine, data: Observations) -> None:
         self._engine, self._data = engine, data

@@ -196,7 +196,7 @@ class LongSequence:
 
     def _guess(self, two_sided: bool) -> bool:
         """Guess every seam's vectors, and return True, unless the model does not forget."""
-        if not self._engine.is_stationary:
+        if not self._engine.is_homogeneous:
             return False
         try:
             window = self._window()
@@ -231,7 +231,7 @@ class LongSequence:
     def _windows(self, starts: Indices, window: int) -> tuple[Block, Pieces]:
         end = int(self.bounds[-1])
         raw = (self._data.stretch(self._sequence, i, min(i + window, end)) for i in starts.tolist())
-        parts = list(map(self._engine.emissions._encode, raw))
+        parts = [self._engine.encode(self._data, part) for part in raw]
         lengths = np.array([len(part) for part in parts], dtype=np.intp)
         pieces = Pieces(np.arange(len(parts)) * window, lengths, np.empty(len(parts)))
         pieces.entries = pieces.exits = np.tile(self._engine.layouts.log_ones, (len(parts), 1))

@@ -1,0 +1,175 @@
+"""Expectation-maximisation (Dempster, Laird and Rubin, 1977), for any model that it fits.
+
+A run alternates two steps, and its objective never falls. Several starts race: each round gives
+the survivors more iterations and then drops the worse half, so poor starts cost little.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from markovx._core.arguments import whole_number
+from markovx._core.errors import ConvergenceWarning, ModelError
+from markovx._core.progress import progress
+
+if TYPE_CHECKING:
+    from markovx._core.fit import Fit
+
+Model = TypeVar("Model")
+Statistics = TypeVar("Statistics")
+
+MAX_ITER = 1000
+TOLERANCE = 1e-8
+
+_FIRST_ROUND = 6  # iterations; each later round has twice as many
+_FINALISTS = 2
+# Per observation. A smaller fall is rounding error, and a greater one is a faulty update.
+_GREATEST_FALL = 1e-4
+
+
+class Score(NamedTuple):
+    """How well a model fits."""
+
+    log_likelihood: float
+    log_prior: float
+    n_observations: float
+
+    @property
+    def objective(self) -> float:
+        """What EM raises."""
+        return self.log_likelihood + self.log_prior
+
+
+class Problem(Protocol[Model, Statistics]):
+    """Some data, and the way that one kind of model is fitted to it."""
+
+    def expect(self, model: Model) -> tuple[Score, Statistics]:
+        """Return the model's score, and the expected sufficient statistics under it."""
+
+    def score(self, model: Model) -> Score:
+        """Return the score alone."""
+
+    def maximize(self, model: Model, statistics: Statistics) -> Model:
+        """Return the model that fits the statistics best."""
+
+    def is_spurious(self, model: Model, statistics: Statistics) -> bool:
+        """Return whether the model owes its score to a spike on a few observations."""
+
+
+class Limits:
+    """A run stops after `max_iter` iterations, or at a gain per observation below `tolerance`.
+
+    A tolerance of None runs all the iterations, without a warning.
+    """
+
+    def __init__(self, max_iter: int, tolerance: float | None) -> None:
+        self.max_iter = whole_number(max_iter, "max_iter")
+        if tolerance is not None and not tolerance >= 0:
+            raise ValueError(f"tolerance is {tolerance!r}, but must be None or at least 0.")
+        self.tolerance = tolerance
+
+
+class Run(Generic[Model, Statistics]):
+    """EM from one start."""
+
+    def __init__(self, problem: Problem[Model, Statistics], start: Model, limits: Limits) -> None:
+        self._problem, self._limits = problem, limits
+        self.start = self.model = start
+        self.score, self.statistics = problem.expect(start)
+        self.history = [self.score.objective]
+        self.converged = False
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the run has converged or used up its iterations."""
+        return self.converged or len(self.history) > self._limits.max_iter
+
+    def advance(self, n_iterations: int | None = None) -> None:
+        """Iterate this many times, or by default to the end."""
+        with progress(None, "Fitting", "iteration") as report:
+            for _ in range(self._limits.max_iter if n_iterations is None else n_iterations):
+                if self.is_over:
+                    return
+                self._iterate()
+                report(1)
+
+    def rank(self) -> tuple[bool, float]:
+        """Return a key that sorts better runs first."""
+        return self._problem.is_spurious(self.model, self.statistics), -self.score.objective
+
+    def result(self, model: Model, n_parameters: int) -> Fit[Model]:
+        """Return the fit, for `model` or one equivalent to it, and warn if it stopped short."""
+        from markovx._core.fit import Fit
+
+        if not self.converged and self._limits.tolerance is not None and len(self.history) > 1:
+            gain = (self.history[-1] - self.history[-2]) / max(self.score.n_observations, 1)
+            warnings.warn(
+                f"The fit stopped after max_iter={self._limits.max_iter} iterations, while it "
+                f"still gained {gain:.2g} per observation and tolerance="
+                f"{self._limits.tolerance:g}. Go on with fit.model.refit(x), or raise either.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        return Fit(
+            model=model,
+            log_likelihood=self.score.log_likelihood,
+            n_parameters=n_parameters,
+            n_observations=self.score.n_observations,
+            history=np.array(self.history),
+            converged=self.converged,
+        )
+
+    def _iterate(self) -> None:
+        model, statistics = self._problem.maximize(self.model, self.statistics), self.statistics
+        if len(self.history) < self._limits.max_iter:
+            score, statistics = self._problem.expect(model)
+        else:
+            score = self._problem.score(model)
+        gain = (score.objective - self.score.objective) / (score.n_observations or 1)
+        if not gain > -_GREATEST_FALL:
+            raise ModelError(
+                f"Iteration {len(self.history)} lowered the objective from "
+                f"{self.score.objective:.10g} to {score.objective:.10g}. An emission family's "
+                "update() must maximise the expected log-likelihood of its statistics."
+            )
+        if gain >= 0:
+            self.model, self.score, self.statistics = model, score, statistics
+            self.history.append(score.objective)
+        tolerance = self._limits.tolerance
+        self.converged = gain < 0 or (tolerance is not None and gain <= tolerance)
+
+
+def race(
+    problem: Problem[Model, Statistics], starts: Sequence[Callable[[], Model]], limits: Limits
+) -> Run[Model, Statistics]:
+    """Return the best run from several starts, each of which is made when it is needed."""
+    with progress(None, "Fitting", "round") as report:
+        runs = [Run(problem, start(), limits) for start in starts]
+        n_iterations = _FIRST_ROUND
+        while len(runs) > _FINALISTS:
+            for run in runs:
+                run.advance(n_iterations)
+                report(1)
+            runs = sorted(runs, key=Run.rank)[: max(len(runs) // 2, _FINALISTS)]
+            n_iterations *= 2
+        while not (best := min(runs, key=Run.rank)).is_over or len(runs) > 1:
+            for run in runs:
+                run.advance(n_iterations)
+                report(1)
+            best = min(runs, key=Run.rank)
+            runs = [run for run in runs if run is best or _may_catch_up(run, best, limits)]
+    return best
+
+
+def _may_catch_up(
+    run: Run[Model, Statistics], best: Run[Model, Statistics], limits: Limits
+) -> bool:
+    """Return whether a run would pass the best if it kept up its last gain to the end."""
+    if run.is_over:
+        return False
+    left = limits.max_iter + 1 - len(run.history)
+    return run.history[-1] + left * (run.history[-1] - run.history[-2]) > best.history[-1]

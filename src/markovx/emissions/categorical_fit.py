@@ -1,0 +1,62 @@
+"""Fits `Categorical` emissions: each state's expected counts of the symbols, scaled."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from markovx._core.alphabet import find_alphabet
+from markovx._core.observations import Raw, Shape
+from markovx._kernels.layout import Floats
+from markovx.emissions.categorical import Categorical
+from markovx.emissions.family import Family, Sums, spread_smoothing
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoricalFamily(Family[Categorical]):
+    """See `Categorical.family`."""
+
+    symbols: Sequence[Hashable] | None = None
+
+    softness: ClassVar[float] = 0.3
+
+    def observation_shape(self, x: Any) -> Shape:
+        """Return the shape of one symbol."""
+        return ()
+
+    def blank(
+        self, chunks: Iterable[Raw], shape: Shape, features: Sequence[Hashable] | None
+    ) -> Categorical:
+        """Return equal probabilities for the given symbols, or for all that the data has."""
+        symbols = find_alphabet(chunks, "symbol") if self.symbols is None else self.symbols
+        return Categorical(np.ones((1, len(symbols))), symbols=symbols, normalize=True)
+
+    def update(self, emissions: Categorical, sums: Sums) -> Categorical:
+        """Scale the counts. A probability of 0 stays 0."""
+        states, symbols, _ = emissions._matrix.edges()
+        counts = sums["counts"][symbols, states] + self._pseudo_counts(emissions)[states, symbols]
+        return emissions._with(emissions._matrix.reestimated(counts))
+
+    def n_parameters(self, emissions: Categorical) -> int:
+        """Count the probabilities that are not 0, less one for each state's sum."""
+        return len(emissions._matrix.edges()[0]) - emissions.n_states
+
+    def sort_keys(self, emissions: Categorical) -> Floats:
+        """Order the states by the mean position of their symbols in the alphabet."""
+        positions = np.arange(len(emissions.symbols), dtype=np.float64)
+        return np.asarray(emissions.probabilities @ np.column_stack([positions, positions**2]))
+
+    def log_prior(self, emissions: Categorical) -> float:
+        """Return the Dirichlet log density, without its constant."""
+        if not np.any(self.smoothing):
+            return 0.0
+        states, symbols, probabilities = emissions._matrix.edges()
+        return float(
+            (self._pseudo_counts(emissions)[states, symbols] * np.log(probabilities)).sum()
+        )
+
+    def _pseudo_counts(self, emissions: Categorical) -> Floats:
+        return spread_smoothing(self.smoothing, emissions._matrix.shape, "the emissions")

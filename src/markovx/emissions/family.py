@@ -1,0 +1,149 @@
+"""How a kind of emissions is estimated from data."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.encoding import as_floats
+from markovx._core.errors import DataError, ModelError
+from markovx._core.observations import Raw, Shape
+from markovx._core.shapes import numeric_shape
+from markovx._kernels.layout import Floats
+
+if TYPE_CHECKING:
+    from markovx.emissions.base import Emissions
+
+Kind = TypeVar("Kind", bound="Emissions")
+Sums = Mapping[str, NDArray[Any]]
+"""An emission model's sufficient statistics: named arrays that add up over steps."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family(Generic[Kind]):
+    """A kind of emissions together with its fitting options. ``Kind.family(...)`` makes one."""
+
+    smoothing: Any = 0.0
+    """Pseudo-counts, for the families that count."""
+    fixed: frozenset[str] = frozenset()
+    """The parameters that an update leaves alone, among `separable`."""
+
+    separable: ClassVar[frozenset[str]] = frozenset()
+    softness: ClassVar[float] = 0.0
+    """How much of all the data a start mixes into each state. EM is slow to raise a share from
+    near 0, so families of probabilities need some."""
+
+    def observation_shape(self, x: Any) -> Shape:
+        """Return the shape of one observation in the data, which no model has fixed yet."""
+        return numeric_shape(x)
+
+    def blank(
+        self, chunks: Iterable[Raw], shape: Shape, features: Sequence[Hashable] | None
+    ) -> Kind:
+        """Return emissions for one state that can encode all the data, and are roughly near it."""
+        raise NotImplementedError
+
+    def update(self, emissions: Kind, sums: Sums) -> Kind:
+        """Return the emissions that fit `sums` best. A state without data stays as it is."""
+        raise NotImplementedError
+
+    def n_parameters(self, emissions: Kind) -> int:
+        """Return the number of free parameters that `update` fits."""
+        raise NotImplementedError
+
+    def sort_keys(self, emissions: Kind) -> Floats:
+        """Return an (N, k) array by whose rows a fit orders its states."""
+        raise NotImplementedError
+
+    def log_prior(self, emissions: Kind) -> float:
+        """Return what `update` adds to the log-likelihood that it maximises."""
+        return 0.0
+
+    def is_spurious(self, emissions: Kind, sums: Sums) -> bool:
+        """Return whether a state has shrunk to a spike on a few observations."""
+        return False
+
+    def smoothed(self, amount: Any) -> Self:
+        """Return this family with more pseudo-counts."""
+        return replace(self, smoothing=self.smoothing + amount)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnFamily(Family[Any]):
+    """Fits a user's subclass of `Emissions`, through its `guess`, `statistics` and `update`."""
+
+    kind: type[Emissions]
+
+    def blank(
+        self, chunks: Iterable[Raw], shape: Shape, features: Sequence[Hashable] | None
+    ) -> Emissions:
+        """Return the subclass's guess from the first observations."""
+        return self.kind.guess(first_observations(chunks, shape))
+
+    def update(self, emissions: Emissions, sums: Sums) -> Emissions:
+        """Update the states that have data."""
+        live = np.flatnonzero(sums[OCCUPANCY] > 0)
+        if not len(live):
+            return emissions
+        chosen = {name: array[live] for name, array in sums.items() if name != OCCUPANCY}
+        updated = emissions.take(live).update(chosen)._arrays()
+        arrays = {name: array.copy() for name, array in emissions._arrays().items()}
+        for name, array in updated.items():
+            if np.isnan(array).any():
+                raise ModelError(f"{self.kind.__name__}.update gave NaN in {name}: {array}.")
+            arrays[name] = arrays[name].astype(array.dtype)
+            arrays[name][live] = array
+        return emissions.replace(**arrays)
+
+    def n_parameters(self, emissions: Emissions) -> int:
+        """Count every number in the parameters."""
+        return sum(array.size for array in emissions._arrays().values())
+
+    def sort_keys(self, emissions: Emissions) -> Floats:
+        """Order the states by their parameters, the first one first."""
+        return np.hstack([array.reshape(len(array), -1) for array in emissions._arrays().values()])
+
+
+OCCUPANCY = "_occupancy"  # added to a user's statistics: how much data each state has
+
+
+def add_sums(ours: Sums, theirs: Sums) -> Sums:
+    """Return the statistics of two parts of the data together. No data may have no sums at all."""
+    return {name: ours[name] + theirs[name] for name in ours} if ours and theirs else ours or theirs
+
+
+def first_observations(chunks: Iterable[Raw], shape: Shape) -> Floats:
+    """Return the steps that are present, from the first chunks, until every feature is seen."""
+    parts, unseen = [], np.ones(shape, dtype=bool)
+    for raw in chunks:
+        floats = as_floats(raw, shape)
+        present = np.isfinite(floats)
+        if (unseen & present.any(axis=0)).any():
+            parts.append(floats[present.any(axis=1) if shape else present])
+            unseen &= ~present.any(axis=0)
+        if not unseen.any():
+            return np.concatenate(parts)
+    place = f"column {int(unseen.argmax())} of the data" if shape else "the data"
+    raise DataError(f"There is no finite observation in {place}, so there is nothing to fit.")
+
+
+def read_smoothing(value: Any, what: str) -> Any:
+    """Return pseudo-counts as a float or an array, or raise a ValueError."""
+    counts = np.asarray(value)
+    if counts.dtype.kind not in "iuf" or not (np.isfinite(counts) & (counts >= 0)).all():
+        raise ValueError(f"The smoothing of {what} is {value!r}, but must be numbers from 0 up.")
+    return counts.astype(np.float64) if counts.ndim else float(counts)
+
+
+def spread_smoothing(value: Any, shape: Shape, what: str) -> Floats:
+    """Return pseudo-counts as a read-only view of this shape."""
+    try:
+        return np.broadcast_to(value, shape)
+    except ValueError:
+        raise ValueError(
+            f"The smoothing of {what} has shape {np.shape(value)}, which does not fit {shape}."
+        ) from None

@@ -1,0 +1,124 @@
+"""Baum-Welch as a problem for the EM driver: what is fitted, under which priors, to which data.
+
+Smoothing adds pseudo-counts to the expected counts, which is the posterior mode under a
+Dirichlet prior of concentration 1 + smoothing. A probability that is 0 gets none, and stays 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from markovx._core.em import Score
+from markovx._core.observations import Observations
+from markovx._core.stochastic import probability_vector
+from markovx._kernels.layout import Floats
+from markovx.emissions.family import Family, read_smoothing, spread_smoothing
+from markovx.hmm.batch import run
+from markovx.hmm.engine import Engine
+from markovx.hmm.forward_backward import score
+from markovx.hmm.statistics import Statistics, expect
+
+if TYPE_CHECKING:
+    from markovx.hmm.model import HMM
+
+PARTS = ("initial", "transitions", "emissions")
+
+
+class Updates:
+    """The M step: which parameters move, and with what pseudo-counts."""
+
+    def __init__(self, family: Family[Any], fixed: str | Iterable[str], smoothing: Any) -> None:
+        self.fixed = frozenset([fixed] if isinstance(fixed, str) else fixed)
+        _check_names(self.fixed, [*PARTS, *sorted(family.separable)], "fixed")
+        by_part = smoothing if isinstance(smoothing, Mapping) else dict.fromkeys(PARTS, smoothing)
+        _check_names(by_part, PARTS, "smoothing")
+        self.smoothing = {
+            part: 0.0 if part in self.fixed else read_smoothing(by_part.get(part, 0.0), part)
+            for part in PARTS
+        }
+        held = family.fixed | (self.fixed & family.separable)
+        self.family = replace(family, fixed=held).smoothed(self.smoothing["emissions"])
+
+    def apply(self, model: HMM, statistics: Statistics) -> HMM:
+        """Return the model that fits the statistics best. What has no data stays as it is."""
+        initial, transitions, emissions = model.initial, model._transitions, model.emissions
+        for_initial, for_transitions = self._pseudo_counts(model)
+        if "initial" not in self.fixed and (counts := statistics.initial + for_initial).any():
+            initial = probability_vector(counts, model._states, "initial", normalize=True)
+        if "transitions" not in self.fixed:
+            transitions = transitions.reestimated(statistics.transitions + for_transitions)
+        if "emissions" not in self.fixed and statistics.emissions:
+            emissions = self.family.update(emissions, statistics.emissions)
+        return model._with(initial, transitions, emissions)
+
+    def log_prior(self, model: HMM) -> float:
+        """Return the log density of the priors, without their constants."""
+        total = 0.0 if "emissions" in self.fixed else self.family.log_prior(model.emissions)
+        if np.any(self.smoothing["initial"]) or np.any(self.smoothing["transitions"]):
+            for_initial, for_transitions = self._pseudo_counts(model)
+            total += (for_initial * np.log(np.where(model.initial > 0, model.initial, 1))).sum()
+            total += (for_transitions * model._engine.layouts.logs).sum()
+        return float(total)
+
+    def n_parameters(self, start: HMM) -> int:
+        """Count the free parameters of a fit from this start, whose zeros are not among them."""
+        count = 0 if "emissions" in self.fixed else self.family.n_parameters(start.emissions)
+        if "initial" not in self.fixed:
+            count += int(np.count_nonzero(start.initial)) - 1
+        if "transitions" not in self.fixed:
+            count += len(start._engine.layouts.sources) - start.n_states
+        return count
+
+    def _pseudo_counts(self, model: HMM) -> tuple[Any, Any]:
+        n, edges, moves = model.n_states, model._engine.layouts, self.smoothing["transitions"]
+        if np.ndim(moves):
+            moves = spread_smoothing(moves, (n, n), "transitions")[edges.sources, edges.targets]
+        starts = self.smoothing["initial"]
+        starts = spread_smoothing(starts, (n,), "initial") if np.ndim(starts) else starts
+        return starts * (model.initial > 0), moves
+
+
+class BaumWelch:
+    """Fits HMMs to some data, with an optional weight for each sequence."""
+
+    def __init__(self, data: Observations, weights: Floats | None, updates: Updates) -> None:
+        self.data, self.weights, self.updates = data, weights, updates
+        self._n_observations = 0.0  # known from the first E step on
+
+    def engine(self, model: HMM) -> Engine:
+        """Return the engine that runs a model on the data."""
+        return model._engine
+
+    def expect(self, model: HMM) -> tuple[Score, Statistics]:
+        """Return the model's score, and the expected counts under it."""
+        wanted = "emissions" not in self.updates.fixed
+        found = expect(model, self.engine(model), self.data, self.weights, emissions=wanted)
+        self._n_observations = found.n_observations
+        return self._score(model, found.log_likelihood), found
+
+    def score(self, model: HMM) -> Score:
+        """Return the score alone, from a forward pass."""
+        engine = self.engine(model)
+        outcome = run(engine, self.data, score, "Scoring", two_sided=False, weights=self.weights)
+        return self._score(model, outcome.weighted_total())
+
+    def maximize(self, model: HMM, statistics: Statistics) -> HMM:
+        """Return the model that fits the counts best."""
+        return self.updates.apply(model, statistics)
+
+    def is_spurious(self, model: HMM, statistics: Statistics) -> bool:
+        """Return whether a state has shrunk to a spike on a few observations."""
+        sums = statistics.emissions
+        return bool(sums) and self.updates.family.is_spurious(statistics.model.emissions, sums)
+
+    def _score(self, model: HMM, log_likelihood: float) -> Score:
+        return Score(log_likelihood, self.updates.log_prior(model), self._n_observations)
+
+
+def _check_names(given: Iterable[str], known: Iterable[str], argument: str) -> None:
+    if unknown := set(given) - set(known):
+        raise ValueError(f"{argument} names {sorted(unknown)}, but its choices are {list(known)}.")

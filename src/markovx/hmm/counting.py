@@ -1,0 +1,50 @@
+"""Statistics of data whose states are known, or assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.observations import Observations
+from markovx._kernels.layout import Floats
+from markovx.emissions.base import Emissions, Encoded
+from markovx.emissions.family import Family, Sums, add_sums
+from markovx.hmm.training_data import CHUNK_STEPS, encoded_chunks
+
+Labeller = Callable[[slice], NDArray[Any]]
+"""Gives the position of the state at some steps, or the number of states where it is unknown."""
+
+
+def step_weights(data: Observations, weights: Floats | None, steps: slice) -> Floats:
+    """Return the weight of each step's sequence."""
+    if weights is None:
+        return np.ones(steps.stop - steps.start)
+    return weights[data.offsets.searchsorted(np.arange(steps.start, steps.stop), side="right") - 1]
+
+
+def fit_emissions(
+    family: Family[Any],
+    start: Emissions,
+    data: Observations,
+    weights: Floats | None,
+    labeller: Labeller | None = None,
+    background: float = 0.0,
+) -> Emissions:
+    """Fit each state to its steps, plus `background` of every step. No labeller means state 0."""
+    n = start.n_states
+    rows = np.eye(n + 1, n) + background
+
+    def count(steps: slice, encoded: Encoded) -> Sums:
+        labels = np.zeros(len(encoded), np.intp) if labeller is None else labeller(steps)
+        posteriors = rows.take(labels, axis=0)
+        if weights is not None:
+            posteriors *= step_weights(data, weights, steps)[:, np.newaxis]
+        return start._statistics(encoded, posteriors)
+
+    chunks = encoded_chunks(data, start._encode_checked, max(min(CHUNK_STEPS, (1 << 20) // n), 1))
+    fitted: Emissions = family.update(start, reduce(add_sums, (count(*c) for c in chunks)))
+    return fitted

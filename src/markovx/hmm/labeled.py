@@ -1,0 +1,121 @@
+"""Fit an HMM to data whose states are known, at every step or only at some.
+
+Counting gives a start for Baum-Welch, in which a labelled step can be in no other state. If all
+are labelled, its first iteration is the exact answer, unless the emissions hide something more
+(a mixture's components, say). The likelihood is that of the observations and the labels together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.alphabet import find_alphabet
+from markovx._core.em import Limits, Run
+from markovx._core.encoding import Encoder
+from markovx._core.errors import DataError
+from markovx._core.fit import Fit
+from markovx._core.names import Names
+from markovx._core.observations import Observations, read_observations
+from markovx._kernels.layout import Floats
+from markovx.emissions.base import Encoded
+from markovx.hmm.baum_welch import BaumWelch, Updates
+from markovx.hmm.counting import fit_emissions, step_weights
+from markovx.hmm.engine import Block, Engine, log
+from markovx.hmm.learning import MAX_ERGODIC_STATES, as_family, survey
+from markovx.hmm.model import HMM
+from markovx.hmm.path_score import check_alignment
+from markovx.hmm.training_data import CHUNK_STEPS, encoded_chunks
+
+
+class _ClampedEngine(Engine):
+    """An engine in which only its label can emit a labelled step."""
+
+    is_homogeneous = False
+
+    def __init__(self, model: HMM, labels: NDArray[Any]) -> None:
+        layouts = model._engine.layouts
+        super().__init__(layouts, log(model.initial), log(model.final), model.emissions)
+        self._labels = labels
+        self._masks = log(np.eye(self.n_states + 1, self.stride))
+        self._masks[self.n_states] = layouts.log_ones
+
+    def block(self, encoded: Encoded, offset: int, step: int = 0) -> Block:
+        block = super().block(encoded, offset, step)
+        block.table = self.log_emissions(block) + self._masks.take(
+            self._labels[block.steps], axis=0
+        )
+        block.codes = None
+        return block
+
+
+class _Clamped(BaumWelch):
+    labels: NDArray[Any]
+
+    def engine(self, model: HMM) -> Engine:
+        return _ClampedEngine(model, self.labels)
+
+
+def fit_labeled(
+    x: Any,
+    labels: Any,
+    emissions: Any,
+    *,
+    states: Iterable[Hashable] | None,
+    weights: Any,
+    smoothing: Any,
+    limits: Limits,
+) -> Fit[HMM]:
+    """Return the fit to observations and their labels, of which any may be missing."""
+    family, given = as_family(emissions), read_observations(labels, ())
+    if states is None:
+        states = find_alphabet((raw for _, raw in given.chunks(4 * CHUNK_STEPS)), "state")
+    states = list(states)
+    names, n = Names(states, len(states), "state"), len(states)
+    if n > MAX_ERGODIC_STATES:
+        raise DataError(
+            f"There are {n:,} different labels, and the limit is {MAX_ERGODIC_STATES:,}."
+        )
+    updates = Updates(family, (), smoothing)
+    data, weights, pooled = survey(x, family, weights, n)
+    check_alignment(data, given, "the labels")
+    codes = np.empty(data.n_steps, dtype=np.min_scalar_type(n))
+    for steps, encoded in encoded_chunks(given, Encoder(names).encode):
+        codes[steps] = encoded
+
+    # The start rules nothing out.
+    starts, moves = _count_moves(data, weights, codes, n)
+    counted = fit_emissions(
+        family.smoothed(0.01),
+        pooled.take([0] * n),
+        data,
+        weights,
+        codes.__getitem__,
+        0.25 / len(codes),
+    )
+    start = HMM(starts + 1 / n, moves + 1 / n, counted, states=states, normalize=True)
+    problem = _Clamped(data, weights, updates)
+    problem.labels = codes
+    run = Run(problem, start, limits)
+    run.advance()
+    return run.result(run.model, updates.n_parameters(start))
+
+
+def _count_moves(
+    data: Observations, weights: Floats | None, codes: NDArray[Any], n: int
+) -> tuple[Floats, Floats]:
+    """Count the known first states, and the moves between two known states."""
+    filled = data.lengths > 0
+    firsts = data.offsets[:-1][filled]
+    starts = np.bincount(codes[firsts], None if weights is None else weights[filled], n + 1)
+    moves = np.zeros((n + 1) ** 2)
+    for first in range(1, len(codes), 1 << 20):
+        steps = slice(first, min(first + (1 << 20), len(codes)))
+        counts = step_weights(data, weights, steps)
+        counts[firsts[slice(*firsts.searchsorted([first, steps.stop]))] - first] = 0
+        pairs = codes[first - 1 : steps.stop - 1].astype(np.intp) * (n + 1) + codes[steps]
+        moves += np.bincount(pairs, counts, len(moves))
+    return starts[:n].astype(np.float64), moves.reshape(n + 1, n + 1)[:n, :n]

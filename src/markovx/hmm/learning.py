@@ -1,0 +1,194 @@
+"""Fit an HMM to data alone: survey the data, race several starts, and order the states."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.arguments import whole_number
+from markovx._core.em import Limits, Run, race
+from markovx._core.errors import ModelError
+from markovx._core.fit import Fit
+from markovx._core.observations import Observations, read_observations
+from markovx._core.shapes import feature_names
+from markovx._kernels.layout import Floats
+from markovx.emissions.base import Emissions
+from markovx.emissions.family import Family
+from markovx.hmm.baum_welch import BaumWelch, Updates
+from markovx.hmm.counting import fit_emissions
+from markovx.hmm.model import HMM
+from markovx.hmm.starts import find_emissions, window_lengths
+from markovx.hmm.training_data import (
+    CHUNK_STEPS,
+    kept_encoded,
+    read_weights,
+    require_steps,
+    take_sample,
+)
+
+Topology = Literal["ergodic", "left-to-right"]
+
+MAX_ERGODIC_STATES = 2048
+MAX_CELLS = 1 << 27  # states times the numbers in one state's emissions
+
+_RESTARTS = {"ergodic": 16, "left-to-right": 4}
+_SAMPLE_STEPS = 1 << 16
+# While starts race on a sample, this keeps possible what only the rest of the data has.
+_SAMPLE_SMOOTHING = 0.01
+
+
+def as_family(emissions: Any) -> Family[Any]:
+    """Return the family that a user names by a class, or by ``Class.family(...)``."""
+    if isinstance(emissions, type) and issubclass(emissions, Emissions):
+        return emissions.family()
+    if not isinstance(emissions, Family):
+        raise ModelError(
+            f"emissions is {emissions!r}, but must be a family, such as mx.emissions.Gaussian or "
+            "Gaussian.family(covariance='full'). To start from a model, use model.refit(x)."
+        )
+    return emissions
+
+
+def survey(
+    x: Any, family: Family[Any], weights: Any, n_states: int
+) -> tuple[Observations, Floats | None, Emissions]:
+    """Return the data, its weights, and the one-state emissions that fit all of it."""
+    shape = family.observation_shape(x)
+    features = feature_names(x) if shape else None
+    data = read_observations(x, shape, features)
+    weights = read_weights(weights, x, data)
+    require_steps(data, weights)
+    blank = family.blank((raw for _, raw in data.chunks(4 * CHUNK_STEPS)), shape, features)
+    if (cells := n_states * family.n_parameters(blank)) > MAX_CELLS:
+        raise ModelError(
+            f"{n_states:,} states would have {cells:,} emission parameters, and the limit is "
+            f"{MAX_CELLS:,}. Use fewer states or symbols, or a simpler family."
+        )
+    data = kept_encoded(data, blank)
+    return data, weights, fit_emissions(family.smoothed(_SAMPLE_SMOOTHING), blank, data, weights)
+
+
+def fit(
+    x: Any,
+    n_states: int,
+    emissions: Any,
+    *,
+    topology: Topology,
+    restarts: int | None,
+    weights: Any,
+    smoothing: Any,
+    limits: Limits,
+    rng: np.random.Generator,
+) -> Fit[HMM]:
+    """Return the best fit from several starts."""
+    family, n_states = as_family(emissions), whole_number(n_states, "n_states", least=1)
+    if topology not in get_args(Topology):
+        raise ValueError(f"topology is {topology!r}, but must be one of {get_args(Topology)}.")
+    if topology == "ergodic" and n_states > MAX_ERGODIC_STATES:
+        raise ModelError(
+            f"n_states is {n_states:,}, and the limit is {MAX_ERGODIC_STATES:,} when every move is "
+            "allowed. Build a sparse model, and refit it."
+        )
+    restarts = (
+        _RESTARTS[topology] if restarts is None else whole_number(restarts, "restarts", least=1)
+    )
+    updates = Updates(family, (), smoothing)
+    data, weights, pooled = survey(x, family, weights, n_states)
+    problem = trial = BaumWelch(data, weights, updates)
+    generators = rng.spawn(1 if n_states == 1 else restarts)
+    starts: list[Callable[[], HMM]]
+    if topology == "left-to-right":
+        cut = partial(_left_to_right, family, pooled, data, weights, n_states)
+        starts = [partial(cut, own if i else None) for i, own in enumerate(generators)]
+    else:
+        size = max(_SAMPLE_STEPS, 1024 * n_states)
+        sample, sample_weights = take_sample(data, weights, pooled, size)
+        if data.n_steps > 2 * size:
+            trial = BaumWelch(sample, sample_weights, Updates(family, (), _SAMPLE_SMOOTHING))
+        windows = [1, *window_lengths(sample.lengths, n_states)]
+        find = partial(_ergodic, family, pooled, sample.values, n_states)
+        starts = [
+            partial(find, windows[-i % len(windows)], own) for i, own in enumerate(generators)
+        ]
+    run = race(trial, starts, limits)
+    n_parameters = updates.n_parameters(run.start)
+    if trial is not problem:
+        run = Run(problem, run.model, limits)
+        run.advance()
+    model = run.model if topology == "left-to-right" else _sorted(run.model, family)
+    return run.result(model, n_parameters)
+
+
+def refit(model: HMM, x: Any, updates: Updates, weights: Any, limits: Limits) -> Fit[HMM]:
+    """Return the fit that EM reaches from `model`."""
+    data = model._read(x)
+    weights = read_weights(weights, x, data)
+    require_steps(data, weights)
+    if limits.max_iter > 1:
+        data = kept_encoded(data, model.emissions)
+    run = Run(BaumWelch(data, weights, updates), model, limits)
+    run.advance()
+    return run.result(run.model, updates.n_parameters(model))
+
+
+def _ergodic(
+    family: Family[Any],
+    pooled: Emissions,
+    steps: NDArray[Any],
+    n_states: int,
+    window: int,
+    rng: np.random.Generator,
+) -> HMM:
+    """Return a start whose states are clusters of windows, and last about as long as one."""
+    emissions = find_emissions(family, pooled, steps, n_states, window, rng)
+    jumps = rng.dirichlet(np.full(n_states, 5.0), size=n_states)
+    transitions = (1 - 1 / window) * np.eye(n_states) + jumps / window
+    return HMM(np.ones(n_states), transitions, emissions, normalize=True)
+
+
+def _left_to_right(
+    family: Family[Any],
+    pooled: Emissions,
+    data: Observations,
+    weights: Floats | None,
+    n_states: int,
+    rng: np.random.Generator | None,
+) -> HMM:
+    """Return a start that gives each state a share of every sequence: equal, or else random."""
+    shares = np.full(n_states, 1 / n_states) if rng is None else rng.dirichlet([4.0] * n_states)
+    bounds = np.cumsum(shares)[:-1]
+
+    def labeller(steps: slice) -> NDArray[Any]:
+        positions = np.arange(steps.start, steps.stop)
+        sequences = data.offsets.searchsorted(positions, side="right") - 1
+        elapsed = (positions - data.offsets[sequences]) / data.lengths[sequences]
+        return bounds.searchsorted(elapsed, side="right")
+
+    copies, gentle = pooled.take([0] * n_states), family.smoothed(_SAMPLE_SMOOTHING)
+    emissions = fit_emissions(gentle, copies, data, weights, labeller, 0.25 / data.n_steps)
+    leave = np.minimum(np.count_nonzero(data.lengths) / (shares * data.n_steps), 0.5)
+    leave[-1] = 0
+    if n_states <= 64:
+        transitions: Any = np.diag(1 - leave) + np.diag(leave[:-1], 1)
+    else:
+        from scipy.sparse import diags_array
+
+        transitions = diags_array([1 - leave, leave[:-1]], offsets=[0, 1])
+    return HMM(np.arange(n_states) == 0, transitions, emissions)
+
+
+def _sorted(model: HMM, family: Family[Any]) -> HMM:
+    """Order the states by the family's keys. Keys that differ only by noise count as equal."""
+    keys = family.sort_keys(model.emissions)
+    ranks = []
+    for column in keys.T:
+        order = np.argsort(column)
+        steps = np.diff(column[order], prepend=column[order[0]]) > 1e-3 * np.abs(column).max()
+        ranks.append(np.cumsum(steps)[np.argsort(order)])
+    order = np.lexsort([keys[:, 0], *ranks[::-1]])
+    transitions = np.asarray(model.transitions)[np.ix_(order, order)]
+    return HMM(model.initial[order], transitions, model.emissions.take(order))

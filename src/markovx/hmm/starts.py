@@ -1,0 +1,125 @@
+"""Starting emissions for EM, found by clustering windows of the data.
+
+Single steps tell apart states whose emissions differ much. States that differ a little but last
+long, as in a genome, show only in long windows. So each start clusters windows of one length,
+and the starts go through all the lengths that the data allows.
+
+The clustering asks a family only for likelihoods and updates, so it serves every family. It
+begins with too many clusters, and drops those that the rest can best stand in for. Windows that
+are still badly explained then seed new clusters, which have to earn their place likewise.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from markovx._kernels import stride_for
+from markovx._kernels.layout import Floats, Indices
+from markovx.emissions.base import Emissions, Encoded
+from markovx.emissions.family import Family
+
+_CELLS = 1 << 18  # steps times clusters
+_MOST_WINDOWS = 2048
+_LEAST_WINDOWS_PER_CLUSTER = 8
+_SMOOTHING = 0.01
+_WORST_SCORE = -1e100
+
+
+def window_lengths(lengths: Indices, n_states: int) -> list[int]:
+    """Return 1, 4, 16, ... up to what leaves each state several windows."""
+    longest = min(int(lengths.max()), int(lengths.sum()) // (6 * n_states))
+    return [4**k for k in range(max(longest, 1).bit_length() + 1 >> 1)]
+
+
+def find_emissions(
+    family: Family[Any],
+    pooled: Emissions,
+    steps: Encoded,
+    n_states: int,
+    window: int,
+    rng: np.random.Generator,
+) -> Emissions:
+    """Return emissions for `n_states` clusters of windows. `pooled` fits all the steps at once."""
+    n_seeds = 3 * n_states + 2
+    wanted = max(
+        min(_CELLS // (n_seeds * window), _MOST_WINDOWS), _LEAST_WINDOWS_PER_CLUSTER * n_seeds
+    )
+    chosen = rng.permutation(len(steps) // window)[:wanted]
+    rows = (chosen[:, np.newaxis] * window + np.arange(window)).ravel()
+    windows = _Windows(family.smoothed(_SMOOTHING), pooled, steps[rows], len(chosen))
+
+    unlabelled = np.full(len(chosen), -1)
+    labels = windows.reduce(
+        *windows.seed(unlabelled, 0, np.ones(len(chosen)), n_seeds, rng), n_states
+    )
+    fits = windows.scores(windows.fit(labels, n_states)).max(axis=1)
+    misfit = np.maximum(np.median(fits) - fits, 0)
+    seeded = windows.seed(labels, n_states, (misfit / (misfit.max() or 1)) ** 2, n_states + 1, rng)
+    return windows.fit(windows.reduce(*seeded, n_states), n_states, family.softness)
+
+
+class _Windows:
+    """Windows of equal length, end to end. A label of -1 puts one in no cluster."""
+
+    def __init__(self, family: Family[Any], pooled: Emissions, steps: Encoded, count: int) -> None:
+        self._family, self._pooled, self._steps, self._count = family, pooled, steps, count
+
+    def seed(
+        self, labels: Indices, n_clusters: int, odds: Floats, count: int, rng: np.random.Generator
+    ) -> tuple[Indices, int]:
+        """Add `count` clusters, each of one window drawn with the given odds, while any is left."""
+        keys = rng.exponential(size=self._count) / (odds + 1e-12)
+        seeds = np.argsort(keys)[:count]
+        labels = labels.copy()
+        labels[seeds] = n_clusters + np.arange(len(seeds))
+        return labels, n_clusters + count
+
+    def reduce(self, labels: Indices, n_clusters: int, target: int) -> Indices:
+        """Halve the number of surplus clusters until none is left, refitting each time."""
+        labels = self.scores(self.fit(labels, n_clusters)).argmax(axis=1)
+        while True:
+            scores = self.scores(self.fit(labels, n_clusters))
+            if n_clusters == target:
+                return np.asarray(scores.argmax(axis=1))
+            n_clusters = (n_clusters + target) // 2
+            labels = scores[:, _most_useful(scores, n_clusters)].argmax(axis=1)
+
+    def fit(self, labels: Indices, n_clusters: int, softness: float = 0.0) -> Emissions:
+        """Fit each cluster, with a little of all the steps so that a small one is no spike."""
+        background = softness / n_clusters + 0.25 / len(self._steps)
+        weights = (labels[:, np.newaxis] == np.arange(n_clusters)) + background
+        posteriors = np.repeat(weights, len(self._steps) // self._count, axis=0)
+        copies = self._pooled.take([0] * n_clusters)
+        fitted: Emissions = self._family.update(copies, copies._statistics(self._steps, posteriors))
+        return fitted
+
+    def scores(self, emissions: Emissions) -> Floats:
+        """Return each window's log-likelihood in each cluster."""
+        n, table = emissions.n_states, emissions._lookup_table()
+        if table is None:
+            logs = emissions._tabulate(self._steps, stride_for(n))[:, :n]
+        else:
+            logs = table.take(self._steps, axis=0)
+        totals: Floats = np.einsum("wtn->wn", logs.reshape(self._count, -1, n))
+        return np.maximum(totals, _WORST_SCORE)
+
+
+def _most_useful(scores: Floats, count: int) -> Indices:
+    """Drop, one by one, the cluster whose windows lose least in going to their second best."""
+    n_windows, n_clusters = scores.shape
+    scores, kept = scores.copy(), np.ones(n_clusters, dtype=bool)
+    best, second = np.empty((2, n_windows), dtype=np.intp)
+    margin, stale = np.empty(n_windows), np.arange(n_windows)
+    for _ in range(n_clusters - count):
+        rows, at = scores[stale], np.arange(len(stale))
+        best[stale] = top = rows.argmax(axis=1)
+        margin[stale], rows[at, top] = rows[at, top], -np.inf
+        second[stale] = top = rows.argmax(axis=1)
+        margin[stale] -= rows[at, top]
+        losses = np.bincount(best, margin, minlength=n_clusters)
+        dropped = np.where(kept, losses, np.inf).argmin()
+        kept[dropped], scores[:, dropped] = False, -np.inf
+        stale = np.flatnonzero((best == dropped) | (second == dropped))
+    return np.flatnonzero(kept)
