@@ -10,7 +10,7 @@ MAX_DEPTH = 64
 
 _FREE_BYTES = 32 << 20
 _MAX_EXPANSION = 100
-_FREE_SIDE = 1 << 24
+_FREE_SIDE = 1 << 20
 
 
 def most_bytes(packed: int) -> int:
