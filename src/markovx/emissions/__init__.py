@@ -5,9 +5,12 @@ from markovx._core.lazy import lazy_names
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
+        "Bernoulli": ".bernoulli",
         "Categorical": ".categorical",
         "Emissions": ".base",
         "Gaussian": ".gaussian",
         "LogScores": ".scores",
+        "Multinomial": ".multinomial",
+        "Poisson": ".poisson",
     },
 )

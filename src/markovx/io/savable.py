@@ -2,9 +2,12 @@
 
 # Each is a `Value` whose constructor accepts a tuple for any list, and nested tuples for any array.
 SAVABLE = {
+    "Bernoulli": "markovx.emissions.bernoulli:Bernoulli",
     "Categorical": "markovx.emissions.categorical:Categorical",
     "Gaussian": "markovx.emissions.gaussian:Gaussian",
     "HMM": "markovx.hmm.model:HMM",
     "LogScores": "markovx.emissions.scores:LogScores",
     "MarkovChain": "markovx.chain.model:MarkovChain",
+    "Multinomial": "markovx.emissions.multinomial:Multinomial",
+    "Poisson": "markovx.emissions.poisson:Poisson",
 }
