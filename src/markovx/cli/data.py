@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 
 import click
+import numpy as np
 
 from markovx._core.errors import DataError, FormatError
-from markovx.io.batch import Batch
-from markovx.io.fasta import fasta_batches
+from markovx._core.names import Names
+from markovx._core.sequences import Sequences
+from markovx.io.batch import Batch, join_records
+from markovx.io.fasta import fasta_batches, read_fasta
 from markovx.io.files import ending
 from markovx.io.lines import line_batches
 from markovx.io.records import Records, whole_records
 from markovx.io.table import table_batches
 from markovx.io.text import STANDARD_INPUT
 from markovx.io.values import Numbers, Symbols
+from markovx.io.vocabulary import Vocabulary
 
-_FORMATS = {
+FORMATS = {
     **dict.fromkeys([".fa", ".faa", ".fas", ".fasta", ".fna"], "fasta"),
     **dict.fromkeys([".csv", ".tsv"], "csv"),
 }
@@ -47,20 +52,51 @@ class DataFile:
         self, path: str, data_format: str | None, values: Sequence[str], by: str | None
     ) -> None:
         has_columns = bool(values) or by is not None
-        chosen = data_format or _FORMATS.get(ending(path), "csv" if has_columns else None)
+        chosen = data_format or FORMATS.get(ending(path), "csv" if has_columns else None)
         self.format, self._is_guess = chosen or "lines", chosen is None
         if has_columns and self.format != "csv":
             raise click.UsageError(f"--value and --by choose CSV columns, but DATA is {chosen}.")
         self._path = STANDARD_INPUT if path == "-" else path
-        self._values, self._by = values, by
+        self.values, self._by = values, by
 
     def records(self, expected: Symbols | Numbers) -> Iterator[Records]:
         """Stream the sequences, with symbols as their positions."""
         return whole_records(self._batches(expected), _NOUNS[self.format], self._path)
 
+    def read(self, expected: Symbols | Numbers) -> Sequences:
+        """Read the whole file, with symbols by name. A `Vocabulary` takes whatever it has."""
+        if isinstance(expected, Vocabulary) and self.format == "fasta":
+            return read_fasta(self._path)
+        if isinstance(expected, Vocabulary) and self.format == "csv" and not self.values:
+            raise click.UsageError("Name the column of the symbols with --value.")
+        batches = list(self._batches(expected))
+        keys, lengths = join_records(batches)
+        steps = np.concatenate([np.asarray(batch.values) for batch in batches])
+        if isinstance(expected, Numbers):
+            steps = steps[:, 0] if expected.count == 1 else steps
+        else:
+            missing = np.concatenate([np.ma.getmaskarray(batch.values) for batch in batches])
+            if missing.all():
+                raise DataError(f"{self._path} has no symbol that is not missing; check the file.")
+            names = expected.found() if isinstance(expected, Vocabulary) else expected.names
+            steps = Names(names, len(names), "symbol").take(steps)
+            steps = np.ma.MaskedArray(steps, missing) if missing.any() else steps
+        whole = Sequences(steps, lengths, keys=keys if len(set(keys)) == len(keys) else None)
+        if isinstance(expected, Numbers) and expected.count > 1:
+            return whole.with_values(steps, columns=expected.names)
+        return whole
+
+    def read_labels(self, column: str) -> Sequences:
+        """Read another column of the same table, as symbols."""
+        if self.format != "csv" or not self.values:
+            raise click.UsageError("--label needs a table, and --value to name its observations.")
+        if self._path == STANDARD_INPUT or not os.path.isfile(self._path):
+            raise click.UsageError("--label reads DATA twice, so save it to a file first.")
+        return DataFile(self._path, "csv", [column], self._by).read(Vocabulary())
+
     def _batches(self, expected: Symbols | Numbers) -> Iterator[Batch]:
         if self.format == "csv":
-            return table_batches(self._path, expected, values=self._values, by=self._by)
+            return table_batches(self._path, expected, values=self.values, by=self._by)
         if self.format == "lines":
             batches = line_batches(self._path, expected)
             return self._checking_guess(batches) if self._is_guess else batches

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from itertools import chain
 from math import prod
@@ -15,7 +14,13 @@ from markovx._core.progress import progress
 from markovx._kernels.layout import Floats
 from markovx.cli import reports
 from markovx.cli.data import DataFile, by_option, format_option, value_option
-from markovx.cli.shared import load_model, open_output, output_option, threads_option
+from markovx.cli.shared import (
+    load_model,
+    open_output,
+    output_option,
+    refuse_to_replace,
+    threads_option,
+)
 from markovx.emissions.categorical import Categorical
 from markovx.hmm.blocks import Blocks
 from markovx.hmm.forward_backward import log_likelihood
@@ -61,12 +66,9 @@ def command(
     MODEL is an HMM in a .json or .npz file. DATA is FASTA, CSV, or text with a sequence on each
     line; it may be gzipped, and - is standard input. Steps count from 0.
     """
-    if os.path.isfile(output) and any(
-        os.path.exists(path) and os.path.samefile(path, output) for path in (model_path, data_path)
-    ):
-        raise click.UsageError(f"--output would replace the input {output}; choose another name.")
+    refuse_to_replace(output, model_path, data_path)
     data = DataFile(data_path, data_format, values, by)
-    model, expected = _as_read(load_model(model_path, HMM))
+    model, expected = as_read(load_model(model_path, HMM))
     report = report or ("segments" if data.format == "fasta" else "states")
     is_bed = report == "segments" and data.format == "fasta"
     summary = _Summary(
@@ -91,7 +93,7 @@ def command(
         click.echo(line, err=True)
 
 
-def _as_read(model: HMM) -> tuple[HMM, Symbols | Numbers]:
+def as_read(model: HMM) -> tuple[HMM, Symbols | Numbers]:
     """Return the model that takes what the readers give, and what they should look for."""
     emissions = model.emissions
     if isinstance(emissions, Categorical):

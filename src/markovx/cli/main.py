@@ -14,7 +14,9 @@ import click
 COMMANDS = [
     "decode",
     "demo",
+    "fit",
     "info",
+    "sample",
 ]
 
 

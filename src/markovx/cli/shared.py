@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,17 @@ output_option = click.option(
     default="-",
     help="Write to this file, whole or not at all; .gz compresses.  [default: standard output]",
 )
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), help="Makes the run repeatable.  [default: random]"
+)
+
+
+def refuse_to_replace(output: str, *inputs: str) -> None:
+    """Stop if the output file is one of the input files."""
+    if os.path.isfile(output) and any(
+        os.path.exists(path) and os.path.samefile(path, output) for path in inputs
+    ):
+        raise click.UsageError(f"--output would replace the input {output}; choose another name.")
 
 
 def load_model(path: str, kind: type[T]) -> T:

@@ -61,6 +61,20 @@ def link(pieces: Iterable[Piece], path: FilePath) -> Iterator[Batch]:
     yield held
 
 
+def join_records(batches: Iterable[Batch]) -> tuple[list[Any], list[int]]:
+    """Return the key and the whole length of each record in consecutive batches."""
+    keys: list[Any] = []
+    lengths: list[int] = []
+    resumed = False
+    for batch in batches:
+        if resumed:
+            lengths[-1] += int(batch.lengths[0])
+        keys += batch.keys[resumed:]
+        lengths += batch.lengths[resumed:].tolist()
+        resumed = batch.continues
+    return keys, lengths
+
+
 def first_repeat(keys: list[str], seen: set[str]) -> int | None:
     """Find the first key that came before, here or in `seen`. If none did, add them to `seen`."""
     fresh = set(keys)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovx._core.errors import FormatError
-from markovx.io.batch import Batch, Piece, first_repeat, link
+from markovx.io.batch import Batch, Piece, first_repeat, join_records, link
 from markovx.io.text import Block, FilePath, read_blocks
 from markovx.io.values import Symbols
 
@@ -86,16 +86,7 @@ def read_fasta(path: FilePath, *, symbols: Iterable[Hashable] | None = None) -> 
 
     alphabet = Symbols(_LETTERS if symbols is None else symbols)
     batches = list(fasta_batches(path, alphabet))
-    keys: list[str] = []
-    lengths: list[int] = []
-    resumed = False
-    for batch in batches:
-        if resumed:
-            lengths[-1] += int(batch.lengths[0])
-        keys += batch.keys[resumed:]
-        lengths += batch.lengths[resumed:].tolist()
-        resumed = batch.continues
-
+    keys, lengths = join_records(batches)
     names = np.array(alphabet.names)
     codes = np.concatenate([np.asarray(batch.values) for batch in batches])
     if symbols is None:

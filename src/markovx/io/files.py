@@ -68,6 +68,11 @@ def save(value: Any, path: FilePath) -> None:
     _choose(WRITERS, path, "write")(value, path)
 
 
+def check_can_save(path: FilePath) -> None:
+    """Raise the error that `save` would for this ending, before the work of making a model."""
+    _choose(WRITERS, path, "write")
+
+
 def ending(path: FilePath) -> str:
     """Return a file's ending in lower case, looking past ``.gz``."""
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix

@@ -50,6 +50,9 @@ def _pieces(path: FilePath, expected: Symbols | Numbers) -> Iterator[Piece]:
     for block in _whole_words(path, splitter):
         if isinstance(expected, Numbers) and width == 1:
             _refuse_decimal_commas(block, path)
+        splitter.characters = isinstance(expected, Symbols) and expected.takes_characters(
+            block.text
+        )
         words, counts = splitter.split(block.text)
         locate = partial(_locate, path, block.line, counts.cumsum())
         values: NDArray[Any]

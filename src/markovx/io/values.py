@@ -43,6 +43,10 @@ class Symbols:
         self._dtype = np.min_scalar_type(min(-len(self.names), _UNKNOWN))
         self._codes = _Codes(self.names)
 
+    def takes_characters(self, text: str) -> bool:
+        """Tell whether a line of this text that has no separator is a run of characters."""
+        return self.are_characters
+
     def accepts(self, word: str) -> bool:
         """Tell whether a word is a symbol or marks a missing one."""
         return self._codes[word] != _UNKNOWN
@@ -135,6 +139,8 @@ class _Codes(dict[str, int]):
         loose = _loosely(word)
         if word.strip() in self._exact:
             code = self._exact[word.strip()]
+        elif word.startswith("'") and word[1:] in self._exact:  # as CSV guards a formula
+            code = self._exact[word[1:]]
         elif loose in _MISSING_WORDS:
             # Beside a symbol "Na", the word "NA" has two readings.
             code = _UNKNOWN if loose and loose in self._loose else _MISSING

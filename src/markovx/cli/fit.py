@@ -1,0 +1,104 @@
+"""``markovx fit``."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import click
+
+from markovx._core.errors import ConvergenceWarning
+from markovx._core.fit import Fit
+from markovx._core.options import options
+from markovx.cli import fit_hmm
+from markovx.cli.data import DataFile, by_option, format_option, value_option
+from markovx.cli.shared import refuse_to_replace, seed_option, threads_option
+from markovx.io.files import check_can_save, save
+
+# What fits each kind of model. It takes the DataFile and, by name, the options that apply to it.
+KINDS: dict[str, Callable[..., Fit[Any]]] = {
+    "hmm": fit_hmm.fit,
+}
+
+
+@click.command("fit")
+@click.argument("data_path", metavar="DATA")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, readable=False),
+    help="Save the model to this .json or .npz file.  [default: only show it]",
+)
+@click.option("--kind", type=click.Choice(list(KINDS)), default="hmm", show_default=True)
+@format_option
+@value_option
+@by_option
+@click.option("-n", "--states", type=click.IntRange(min=1), metavar="N", help="Hidden states.")
+@click.option(
+    "-e",
+    "--emissions",
+    type=click.Choice(list(fit_hmm.FAMILIES), case_sensitive=False),
+    help="What a state emits.  [default: categorical for FASTA]",
+)
+@click.option(
+    "--covariance",
+    type=click.Choice(["diagonal", "spherical", "full", "tied"]),
+    help="Of Gaussian emissions.  [default: diagonal]",
+)
+@click.option(
+    "--topology", type=click.Choice(["ergodic", "left-to-right"]), help="[default: ergodic]"
+)
+@click.option("--restarts", type=click.IntRange(min=1), metavar="N", help="The number of starts.")
+@click.option("--label", metavar="COLUMN", help="The CSV column of the states, where known.")
+@click.option("--start", metavar="MODEL", help="Refit this model.")
+@click.option("--fixed", multiple=True, metavar="PART", help="What a refit leaves alone.")
+@click.option("--smoothing", type=float, metavar="X", help="Pseudo-counts.  [default: 0]")
+@click.option("--max-iter", type=click.IntRange(min=0), metavar="N", help="The most iterations.")
+@click.option("--tolerance", type=float, metavar="X", help="The least gain per observation.")
+@seed_option
+@threads_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar and no summary.")
+def command(
+    data_path: str,
+    output: str | None,
+    kind: str,
+    data_format: str | None,
+    values: tuple[str, ...],
+    by: str | None,
+    quiet: bool,
+    **settings: Any,
+) -> None:
+    """Learn a model from the sequences in a file.
+
+    DATA is FASTA, CSV, or text with a sequence on each line; it may be gzipped, and - is standard
+    input. An HMM needs --states and --emissions, or --label and --emissions, or --start.
+    """
+    given = {name: value for name, value in settings.items() if value not in (None, ())}
+    if unused := [name for name in given if name not in signature(KINDS[kind]).parameters]:
+        raise click.UsageError(f"--{unused[0].replace('_', '-')} does not apply to --kind {kind}.")
+    if output is not None:
+        refuse_to_replace(output, data_path)
+        check_can_save(output)
+        Path(output).parent.stat()  # a missing folder should not cost a whole fit
+    with options(progress=False if quiet else None), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fit = KINDS[kind](DataFile(data_path, data_format, values, by), **given)
+    if output is None:
+        click.echo(fit.model)
+    else:
+        save(fit.model, output)
+    if not quiet:
+        click.echo("\n".join(_summary(fit)))
+    if not fit.converged:
+        click.echo("markovx: not converged; raise --max-iter, or go on with --start.", err=True)
+
+
+def _summary(fit: Fit[Any]) -> Iterator[str]:
+    for name, value in [("log-likelihood", fit.log_likelihood), ("AIC", fit.aic), ("BIC", fit.bic)]:
+        if value is not None:
+            yield f"{name}: {value:.6f}"
+    iterations = "" if fit.history is None else f"; iterations: {len(fit.history) - 1:,}"
+    yield f"converged: {'yes' if fit.converged else 'no'}{iterations}"

@@ -1,0 +1,79 @@
+"""``markovx sample``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+import numpy as np
+
+from markovx._core.errors import ModelError
+from markovx._core.options import options
+from markovx._core.progress import progress
+from markovx.cli import sample_hmm
+from markovx.cli.data import FORMATS
+from markovx.cli.shared import (
+    open_output,
+    output_option,
+    refuse_to_replace,
+    seed_option,
+    threads_option,
+)
+from markovx.cli.simulation import WRITERS, Simulation
+from markovx.hmm.model import HMM
+from markovx.io.files import ending, load
+
+# What simulates each kind of model, given (model, length, count, rng).
+KINDS: dict[type, Callable[[Any, int, int, np.random.Generator], Simulation]] = {
+    HMM: sample_hmm.simulate,
+}
+
+
+@click.command("sample")
+@click.argument("model_path", metavar="MODEL")
+@click.option(
+    "-l", "--length", type=click.IntRange(min=1), required=True, help="Steps in each sequence."
+)
+@click.option("-c", "--count", type=click.IntRange(min=1), default=1, help="[default: 1]")
+@output_option
+@click.option(
+    "--format",
+    "data_format",
+    type=click.Choice(list(WRITERS), case_sensitive=False),
+    help="Only csv has the hidden states.  [default: by the output's ending, or else lines]",
+)
+@seed_option
+@threads_option
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
+def command(
+    model_path: str,
+    length: int,
+    count: int,
+    output: str,
+    data_format: str | None,
+    seed: int | None,
+    quiet: bool,
+) -> None:
+    """Simulate sequences from the model in a .json or .npz file.
+
+    The other subcommands read the output back: CSV with --by sequence --value value.
+    """
+    refuse_to_replace(output, model_path)
+    model = load(model_path)
+    if type(model) not in KINDS:
+        raise ModelError(
+            f"{model_path} holds {type(model).__name__}, but this command takes "
+            f"{' or '.join(kind.__name__ for kind in KINDS)}"
+        )
+    simulation = KINDS[type(model)](model, length, count, np.random.default_rng(seed))
+    make_writer = WRITERS[data_format or FORMATS.get(ending(output), "lines")]
+    with (
+        open_output(output) as file,
+        options(progress=False if quiet or file.isatty() else None),
+        progress(length * count, "Sampling", " steps") as advance,
+    ):
+        writer = make_writer(file, simulation, ending(output))
+        for block in simulation.blocks:
+            writer.write(block)
+            advance(block.n_steps)

@@ -1,0 +1,111 @@
+"""Simulated sequences that come a block at a time, and the formats in which they are written."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
+
+import click
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx.io.rows import Column, Labels, RowWriter
+from markovx.io.values import Numbers, Symbols
+
+BLOCK_VALUES = 1 << 16
+
+
+class Block(NamedTuple):
+    """Steps from `start` on, of sequences from `first` on. Only a lone sequence is ever cut."""
+
+    first: int
+    start: int
+    values: NDArray[Any]
+    """Positions among the symbols, or numbers: (sequences, steps, ...)."""
+    states: NDArray[Any] | None = None
+
+    @property
+    def n_steps(self) -> int:
+        """The number of steps in all its sequences."""
+        return int(self.values.shape[0] * self.values.shape[1])
+
+
+class Simulation(NamedTuple):
+    """Sequences of `length` steps, with the names of their hidden states, if they have any."""
+
+    length: int
+    values: Symbols | Numbers
+    states: Sequence[Hashable] | None
+    blocks: Iterator[Block]
+
+
+class Table:
+    """A row for each step. Numbers keep every digit, so they read back exactly."""
+
+    def __init__(self, file: BinaryIO, simulation: Simulation, ending: str) -> None:
+        self._writer = writer = RowWriter(file, tabs=ending == ".tsv")
+        values, states = simulation.values, simulation.states
+        self._states = None if states is None else writer.labels(states)
+        self._symbols = writer.labels(values.names) if isinstance(values, Symbols) else None
+        names: Sequence[str] = ["value"]
+        if isinstance(values, Numbers) and (values.names or values.count > 1):
+            names = values.names or [f"value{i}" for i in range(values.count)]
+        writer.header(["sequence", "step", *["state"] * (states is not None), *names])
+
+    def write(self, block: Block) -> None:
+        """Write the rows of a block."""
+        sequences, steps = np.divmod(np.arange(block.n_steps), block.values.shape[1])
+        columns: list[Any] = [block.first + sequences, block.start + steps]
+        if self._states is not None and block.states is not None:
+            columns.append(self._states.at(block.states.ravel()))
+        values = block.values.reshape(block.n_steps, -1).T
+        self._writer.write(*columns, *map(self._symbols.at if self._symbols else _exact, values))
+
+
+class Lines:
+    """A line for each sequence."""
+
+    def __init__(self, file: BinaryIO, simulation: Simulation, ending: str) -> None:
+        self._file, self._length, values = file, simulation.length, simulation.values
+        self._words, self._separator = None, " "
+        if isinstance(values, Symbols):
+            self._words = np.array(values.spellings, dtype=object)
+            self._separator = "" if values.are_characters else " "
+            for word in values.spellings:
+                if word.split() != [word] and (self._separator or word != " "):
+                    raise click.UsageError(f"The symbol {word!r} needs --format csv.")
+
+    def write(self, block: Block) -> None:
+        """Write a block, and end its lines if their sequences end."""
+        values = block.values.reshape(len(block.values), -1)
+        if self._words is None:
+            rows = [" ".join(map(repr, row)) for row in values.tolist()]
+        else:
+            rows = list(map(self._separator.join, self._words[values].tolist()))
+        end = "\n" if block.start + block.values.shape[1] == self._length else self._separator
+        self._file.write(("\n".join(self._titled(block, rows)) + end).encode())
+
+    def _titled(self, block: Block, rows: list[str]) -> list[str]:
+        return rows
+
+
+class Fasta(Lines):
+    """A record for each sequence, named by its number."""
+
+    def __init__(self, file: BinaryIO, simulation: Simulation, ending: str) -> None:
+        values = simulation.values
+        if isinstance(values, Numbers) or not all(
+            len(word) == 1 and (word.isalpha() or word in "*-") for word in values.spellings
+        ):
+            raise click.UsageError("FASTA needs a model of letters; use --format csv or lines.")
+        super().__init__(file, simulation, ending)
+
+    def _titled(self, block: Block, rows: list[str]) -> list[str]:
+        return rows if block.start else [f">{i}\n{row}" for i, row in enumerate(rows, block.first)]
+
+
+WRITERS: dict[str, type[Table | Lines]] = {"csv": Table, "fasta": Fasta, "lines": Lines}
+
+
+def _exact(numbers: NDArray[Any]) -> Column:
+    return Labels("\0".join(map(repr, numbers.tolist()))).at(np.arange(len(numbers)))

@@ -1,0 +1,69 @@
+"""The symbols of a file for which there is no model yet."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx.io.values import Locate, Symbols
+
+# Fewer than a model's symbols allow: nothing says here that "none" or "null" is not a word.
+_MISSING_WORDS = frozenset(["", "?", "NA", "NaN"])
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_TWO_WORDS = re.compile(r"[^\s,;][ \t,;]+[^\s,;]")
+
+
+class Vocabulary(Symbols):
+    """Symbols that are numbered as they are met. ``NA``, ``NaN``, ``?`` and nothing are missing.
+
+    Examples
+    --------
+    >>> weather = Vocabulary()
+    >>> weather.parse(["sun", "rain", "NA", "sun"], locate=str).tolist(), weather.found()
+    ([0, 1, None, 0], ['sun', 'rain'])
+    """
+
+    def __init__(self) -> None:
+        super().__init__(())
+        self._positions = _Positions()
+
+    def found(self) -> list[Hashable]:
+        """Return the symbols met so far, in order: as integers, if they all spell one."""
+        words = self._positions.words
+        return list(map(int, words)) if all(map(_INTEGER.fullmatch, words)) else list(words)
+
+    def takes_characters(self, text: str) -> bool:
+        """Tell whether lines hold characters: they do until one is seen that has two words."""
+        self.are_characters = self.are_characters and not _TWO_WORDS.search(text)
+        return self.are_characters
+
+    def accepts(self, word: str) -> bool:
+        """Tell whether a word is surely data. Any other may be a column's name."""
+        return word in _MISSING_WORDS or bool(_INTEGER.fullmatch(word))
+
+    def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
+        """Turn words into positions in `found`, of shape (T,), masked where missing."""
+        codes = np.fromiter(map(self._positions.__getitem__, words), np.int32, len(words))
+        return self._checked(codes, words, locate)
+
+    def parse_characters(self, text: str, locate: Locate, *, missing: str = "") -> NDArray[Any]:
+        """Do as `parse` for each character."""
+        return self.parse(text, locate)
+
+
+class _Positions(dict[str, int]):
+    def __init__(self) -> None:
+        super().__init__(dict.fromkeys(_MISSING_WORDS, -1))
+        self.words: list[str] = []
+
+    def __missing__(self, word: str) -> int:
+        if word != word.strip():
+            self[word] = self[word.strip()]
+        else:
+            self[word] = len(self.words)
+            self.words.append(word)
+        return self[word]
