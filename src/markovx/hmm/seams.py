@@ -217,6 +217,8 @@ class LongSequence:
 
     def _window(self) -> int | None:
         """Return a length over which the model forgets, judged at a few seams, or None."""
+        if self._size < 4 * _SHORTEST_WINDOW:  # a window must not reach back past the start
+            return None
         seams = np.arange(1, _N_PROBES + 1) * self._count // (_N_PROBES + 1)
         window = _SHORTEST_WINDOW
         shorter = self._guess_entries(seams, window)
