@@ -23,6 +23,8 @@ def as_array(sequence: Any, place: str) -> NDArray[Any]:
     """Return an array, a string or an iterable as an array whose first axis is the step."""
     if isinstance(sequence, str):
         return _from_text(sequence)
+    if isinstance(sequence, bytes | bytearray):
+        return np.frombuffer(sequence, "S1")
     if isinstance(sequence, set | frozenset | Mapping) or not np.iterable(sequence):
         raise DataError(
             f"{place} is {reprlib.repr(sequence)}, but must be a list, a string or an array."

@@ -14,7 +14,15 @@ from markovx._core.arrays import join
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_frame, is_instance, is_masked, is_series
 
-__all__ = ["build_frame", "get_column", "is_frame", "is_series", "read_columns", "to_array"]
+__all__ = [
+    "build_frame",
+    "get_column",
+    "is_frame",
+    "is_series",
+    "read_columns",
+    "split_columns",
+    "to_array",
+]
 
 _BACKENDS = ("pandas", "polars")
 
@@ -24,6 +32,8 @@ def to_array(data: Any) -> tuple[NDArray[Any], tuple[Hashable, ...] | None]:
 
     A null becomes NaN among floats and None among objects, and is masked elsewhere.
     """
+    if is_instance(getattr(data, "dtype", None), "polars", "Struct"):
+        data = data.struct.unnest()
     if is_frame(data):
         names = tuple(data.columns)
         return read_columns(data, names), names
@@ -58,8 +68,15 @@ def read_columns(frame: Any, names: Sequence[Hashable]) -> NDArray[Any]:
     return parts[0] if len(parts) == 1 else join(parts, axis=1)
 
 
+def split_columns(frame: Any) -> list[NDArray[Any]]:
+    """Return each column as a (T,) array, which is a view wherever the frame allows."""
+    return [_read_series(get_column(frame, name)) for name in frame.columns]
+
+
 def _read_series(series: Any) -> NDArray[Any]:
-    if not series.null_count():
+    # Counting pandas' nulls builds a full-size mask, and numpy's numbers have none but NaN.
+    dtype = series.to_native().dtype
+    if (isinstance(dtype, np.dtype) and dtype.kind in "biuf") or not series.null_count():
         array: NDArray[Any] = series.to_numpy()
         return array
     # Converting with the nulls in place would turn integers into floats.

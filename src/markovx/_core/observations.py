@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
+from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arrays import join
 from markovx._core.errors import DataError
-from markovx._core.frames import to_array
-from markovx._core.kinds import is_frame, is_masked, is_missing, is_series
+from markovx._core.frames import split_columns, to_array
+from markovx._core.kinds import is_frame, is_instance, is_masked, is_missing, is_series
 from markovx._core.sequences import Sequences
 
 Shape = tuple[int, ...]
@@ -37,6 +39,7 @@ class Observations:
     is_batch = False
     is_encoded = False  # whether the steps are already in a model's own form
     _feature_order: list[int] | None = None
+    _keys: Sequence[Hashable] | None = None
 
     def __init__(self, values: Any) -> None:
         self.values = values
@@ -94,6 +97,15 @@ class Observations:
         """Lay out each of several results: along a leading axis, or as a list if ragged."""
         return [self.by_step(row, name=name) for row in rows] if self.is_batch else rows
 
+    def by_table(self, tables: NDArray[Any], columns: Iterable[Hashable]) -> Any:
+        """Return a result that has a table of one shape for each sequence, in the data's layout."""
+        if not self.is_batch:
+            return tables[0]
+        count, height, width = tables.shape
+        rows = tables.reshape(count * height, width)
+        batch = Sequences(rows, np.full(count, height), keys=self._keys)
+        return batch.with_values(rows, columns=columns)
+
     def by_sequence(self, values: NDArray[Any]) -> Any:
         """Return a result that has a number for each sequence, in the layout of the data."""
         return values if self.is_batch else values.item()
@@ -114,6 +126,17 @@ class Observations:
         if self._feature_order is not None:
             return part[:, self._feature_order]
         return list(part) if isinstance(part, tuple | range) else part
+
+
+class _Columns(Observations):
+    """One sequence of vectors, held as a frame's columns and stacked only a chunk at a time."""
+
+    def __init__(self, values: list[NDArray[Any]]) -> None:
+        self.values, self.n_steps = values, len(values[0])
+
+    def _slice(self, values: Any, start: int, stop: int) -> Raw:
+        order = self._feature_order or range(len(values))
+        return join([values[i][start:stop, np.newaxis] for i in order], axis=1)
 
 
 class _Rectangle(Observations):
@@ -140,6 +163,9 @@ class _Rectangle(Observations):
     def by_step_each(self, rows: NDArray[Any], *, name: str | None = None) -> Any:
         return rows.reshape(len(rows), *self.values.shape[:2])
 
+    def by_table(self, tables: NDArray[Any], columns: Iterable[Hashable]) -> Any:
+        return tables
+
 
 class _Ragged(Observations):
     is_batch = True
@@ -147,6 +173,7 @@ class _Ragged(Observations):
     def __init__(self, source: Sequences, values: NDArray[Any]) -> None:
         super().__init__(values)
         self._source, self.lengths, self.offsets = source, source.lengths, source.offsets
+        self._keys = source.keys
 
     def by_step(
         self, flat: Any, *, columns: Iterable[Hashable] | None = None, name: str | None = None
@@ -159,7 +186,7 @@ class _Ragged(Observations):
 
 
 class _Listed(Observations):
-    """A list of plain arrays or lists, joined only a chunk at a time."""
+    """A list of arrays or lists, joined only a chunk at a time."""
 
     is_batch = True
 
@@ -170,9 +197,9 @@ class _Listed(Observations):
 
     def sequences(self, first: int, last: int) -> Raw:
         parts = self.values[first:last]
-        if list not in map(type, parts):
+        if list not in (types := set(map(type, parts))):
             try:
-                return np.concatenate(parts, casting="no")
+                return np.concatenate(parts, casting="no") if types == {np.ndarray} else join(parts)
             except (TypeError, ValueError):  # they differ, so each observation is read alone
                 parts = [part.tolist() for part in parts]
         return list(chain.from_iterable(parts))
@@ -202,8 +229,10 @@ def read_observations(
         return _read_list(x, shape, features)
     if isinstance(x, str | range):
         return Observations(x)
-    if isinstance(x, bytes):
+    if isinstance(x, bytes | bytearray):
         return Observations(np.frombuffer(x, "S1"))
+    if is_frame(x) and shape == (len(x.columns),) != (1,):
+        return _with_columns(_Columns(split_columns(x)), tuple(x.columns), features)
     if is_frame(x) or is_series(x):
         values, columns = to_array(x)
         if _holds_sequences(values):
@@ -228,6 +257,8 @@ def _holds_sequences(x: Any) -> bool:
 
 
 def _read_list(x: Any, shape: Shape, features: Sequence[Hashable] | None) -> Observations:
+    if features is not None and len(features) > 1:
+        x = _match_labels(x, features)
     depth = next((d for d in (_depth(item, bool(shape)) for item in x) if d is not None), None)
     if depth is None:  # nothing but gaps and empty sequences
         depth = len(shape) + any(isinstance(item, list | np.ndarray) for item in x)
@@ -235,12 +266,47 @@ def _read_list(x: Any, shape: Shape, features: Sequence[Hashable] | None) -> Obs
     if depth <= len(shape) and not (shape == (1,) and any(np.size(item) != 1 for item in x)):
         return Observations(x if isinstance(x, list | tuple) else list(x))
     types = set(map(type, x))
-    if types <= {list, np.ndarray}:
+    if not shape and not types <= {list, np.ndarray}:
+        x = [to_array(item)[0] if is_series(item) else item for item in x]
+        types = set(map(type, x))
+    if all(kind is list or issubclass(kind, np.ndarray) for kind in types):
         try:
             return _Listed(list(x))
         except TypeError:  # an array without axes, which Sequences reports
             pass
     return read_observations(Sequences(list(x)), shape, features)
+
+
+def in_feature_order(observation: Any, features: Sequence[Hashable] | None) -> Any:
+    """Return a labelled vector (a dict or a pandas series) as a list; leave anything else."""
+    if is_instance(observation, "pandas", "Series"):
+        if features is None or is_instance(observation.index, "pandas", "RangeIndex"):
+            return observation.tolist()
+    elif features is None or not isinstance(observation, Mapping):
+        return observation
+    labels = list(observation.keys())
+    if len(labels) != len(features) or set(labels) != set(features):
+        raise BadObservation(0, f"The labels are {labels}, but the model's are {list(features)}.")
+    return [observation[feature] for feature in features]
+
+
+def _match_labels(items: Any, features: Sequence[Hashable], place: str = "the sequence") -> Any:
+    """Put the labelled vectors in a list, or in its lists, in the order of the features."""
+    if not any(hasattr(kind, "keys") for kind in set(map(type, items))):
+        first = next((item for item in items if type(item) is list and item), [0])
+        if any(isinstance(step, Number) for step in first):  # a vector, so there is no batch
+            return items
+        return [
+            _match_labels(item, features, f"sequence {i}") if type(item) is list else item
+            for i, item in enumerate(items)
+        ]
+    matched: list[Any] = []
+    try:
+        for item in items:
+            matched.append(in_feature_order(item, features))
+    except BadObservation as error:
+        raise DataError(f"At step {len(matched)} of {place}: {error.problem}") from None
+    return matched
 
 
 def _depth(item: Any, tuples_count: bool) -> int | None:
