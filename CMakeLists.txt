@@ -63,6 +63,8 @@ add_extension(cython_support cython_support.cxx)
 
 add_kernel(cpu cpu)
 add_vector_kernel(hmm)
+add_vector_kernel(stream)
+add_kernel(detours detours)
 add_kernel(rows rows)
 add_kernel(sampling sampling)
 add_kernel(symbols symbols)

@@ -10,7 +10,11 @@ from markovx._core.options import build_info as build_info
 from markovx._core.options import options as options
 from markovx._core.sequences import Sequences as Sequences
 from markovx.chain.model import MarkovChain as MarkovChain
+from markovx.hmm.accuracy import MatchedAccuracy as MatchedAccuracy
+from markovx.hmm.accuracy import bit_error_rate as bit_error_rate
+from markovx.hmm.accuracy import matched_accuracy as matched_accuracy
 from markovx.hmm.model import HMM as HMM
 from markovx.hmm.results import Decoding as Decoding
+from markovx.hmm.stream import Stream as Stream
 from markovx.io.files import load as load
 from markovx.io.files import save as save

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from markovx.hmm.compare import Comparison
     from markovx.hmm.learning import Topology
     from markovx.hmm.statistics import Statistics
+    from markovx.hmm.stream import Stream
 
 
 class HMM(Value):
@@ -284,6 +285,55 @@ class HMM(Value):
         drawn = sample_paths(engine, data, rows, np.random.default_rng(rng), on_impossible)
         paths = data.by_step_each(Decoding(drawn, None, self._states).path, name="state")
         return paths[0] if count is None else paths
+
+    def best_paths(self, x: Any, k: int, *, on_impossible: OnImpossible = "raise") -> Any:
+        """Return the `k` most probable paths, best first, or all the possible ones if fewer.
+
+        A sequence gives a list of `Decoding`, and a batch a list of such lists. With
+        ``on_impossible="mask"``, an impossible sequence's list is empty.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> [found.path.tolist() for found in mx.examples.casino().best_paths("66", 2)]
+        [['loaded', 'loaded'], ['fair', 'fair']]
+        """
+        from markovx.hmm.best_paths import best_paths
+
+        k = whole_number(k, "k", least=1)
+        return best_paths(*self._prepare(x, None), k, self._states, on_impossible)
+
+    def forecast(self, x: Any, steps: int, *, on_impossible: OnImpossible = "raise") -> Any:
+        """Return each state's probability from 1 to `steps` steps after the last: (steps, N).
+
+        The final weights play no part.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.casino().forecast("666", 2).round(2).tolist()
+        [[0.1, 0.9], [0.14, 0.86]]
+        """
+        from markovx.hmm.forecast import forecast
+
+        steps = whole_number(steps, "steps")
+        engine, data = self._open_ended._prepare(x, None)
+        found = forecast(engine, data, self._initial, self.transitions, steps, on_impossible)
+        return data.by_table(found, self.states)
+
+    def stream(self, *, lag: int = 0) -> Stream:
+        """Return a `Stream`, which filters one observation at a time, or smooths `lag` steps late.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> stream = mx.examples.casino().stream()
+        >>> [stream.update(roll).round(2).tolist() for roll in "66"]
+        [[0.25, 0.75], [0.11, 0.89]]
+        """
+        from markovx.hmm.stream import Stream
+
+        return Stream(self, lag=lag)
 
     def sample(self, length: int, *, count: int | None = None, rng: Seed = None) -> Sample:
         """Simulate `length` steps; `count` adds a leading axis. Final weights bias the ending.
