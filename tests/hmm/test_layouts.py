@@ -110,6 +110,12 @@ def test_named_symbols(symbols, forms):
         assert_same(symbolic(symbols), form([symbols[i] for i in CODES]), symbolic(), CODES)
 
 
+def test_the_paths_of_one_step_sequences_are_no_column():
+    x = VECTORS[:, np.newaxis]
+    best = vector().viterbi(x)
+    assert_allclose(vector().path_log_prob(x, best.path), best.log_prob)
+
+
 def test_a_batch_of_bytes():
     expected = symbolic("ACG").log_likelihood(mx.Sequences(["AC", "G"]))
     for batch in (mx.Sequences([b"AC", b"G"]), mx.Sequences(b"ACG", [2, 1])):

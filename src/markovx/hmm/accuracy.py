@@ -18,7 +18,7 @@ from markovx._core.names import plain
 from markovx._core.observations import Observations, Raw, read_observations
 from markovx._core.sequences import Sequences
 from markovx._kernels.layout import Indices
-from markovx.hmm.path_score import check_alignment
+from markovx.hmm.path_score import check_alignment, read_paths
 from markovx.hmm.results import Decoding
 
 _STEPS_AT_ONCE = 1 << 16
@@ -111,7 +111,8 @@ def _pair_counts(known: Any, guessed: Any, name: str) -> Counter[tuple[Hashable,
                 f"sequences, {reprlib.repr(keys[0])}."
             )
         guessed = [guessed.get(key) for key in keys[0]]
-    ours, theirs = read_observations(known, ()), read_observations(guessed, ())
+    ours = read_observations(known, ())
+    theirs = read_paths(guessed, ours)
     check_alignment(ours, theirs, name)
     counts: Counter[tuple[Hashable, Hashable]] = Counter()
     for left, right in zip(_blocks(ours), _blocks(theirs), strict=True):

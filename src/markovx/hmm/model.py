@@ -242,10 +242,10 @@ class HMM(Value):
         >>> round(mx.examples.casino().path_log_prob("16", ["fair", "loaded"]), 2)
         -6.17
         """
-        from markovx.hmm.path_score import path_log_prob
+        from markovx.hmm.path_score import path_log_prob, read_paths
 
-        paths = read_observations(path.path if isinstance(path, Decoding) else path, ())
-        return path_log_prob(*self._prepare(x, transitions), paths, Encoder(self._states))
+        engine, data = self._prepare(x, transitions)
+        return path_log_prob(engine, data, read_paths(path, data), Encoder(self._states))
 
     def trellis(self, x: Any, *, on_impossible: OnImpossible = "raise") -> Trellis:
         """Return every table of the textbook algorithms, for up to 2**28 steps times N * N.

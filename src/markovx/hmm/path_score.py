@@ -8,10 +8,19 @@ import numpy as np
 
 from markovx._core.encoding import Codes, Encoder
 from markovx._core.errors import DataError
-from markovx._core.observations import BadObservation, Observations, Raw
+from markovx._core.observations import BadObservation, Observations, Raw, read_observations
 from markovx._kernels.layout import Floats, Indices
 from markovx.hmm.batch import Part, for_each_part, prepare
 from markovx.hmm.engine import Block, Engine
+from markovx.hmm.results import Decoding
+
+
+def read_paths(path: Any, data: Observations) -> Observations:
+    """Read a `Decoding`, or states in any layout, that go with `data`."""
+    path = path.path if isinstance(path, Decoding) else path
+    if data.is_batch and isinstance(path, np.ndarray) and path.shape[1:] == (1,):
+        path = path[..., np.newaxis]  # sequences of one step, which would pass for a column
+    return read_observations(path, ())
 
 
 def check_alignment(data: Observations, paths: Observations, what: str) -> None:
