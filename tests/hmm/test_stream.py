@@ -17,7 +17,7 @@ from support import SIZES, by_reference, random_model
 import markovx as mx
 from markovx import _kernels
 from markovx._kernels.layout import Kind, Layouts
-from markovx.emissions import Gaussian, LogScores
+from markovx.emissions import Gaussian, LogScores, Poisson
 from markovx.reference import hmm as reference
 
 
@@ -110,7 +110,8 @@ def test_every_form_of_a_vector(spread):
             model.stream().update(bad)
 
 
-def test_another_family():
+def test_other_families():
+    check(alternating().replace(emissions=Poisson([2, 30])), [1, 40, None, 25, 0], 2)
     model = random_model(np.random.default_rng(0), 3).replace(emissions=LogScores())
     check(model, [[-1, -2, -np.inf], None, [-900, -3, -1], [-2, -2, -1]], 1)
 

@@ -56,7 +56,7 @@ def _remembering(read: Reader, limit: int) -> Reader:
 def _gaussian(emissions: Gaussian, read: Reader, stride: int) -> Reader:
     """Give plain finite numbers straight to the kernel, and leave all else to `read`."""
     evaluate, shape = emissions._density.kernel.evaluate, emissions.shape
-    x, row = np.empty(shape), np.empty(stride)
+    x, row, gap = np.empty(shape), np.empty(stride), read(None)
 
     def read_plain(observation: Any) -> Floats:
         kind = type(observation)
@@ -65,6 +65,8 @@ def _gaussian(emissions: Gaussian, read: Reader, stride: int) -> Reader:
         elif kind is list or kind is tuple:
             is_plain = (len(observation),) == shape
             is_plain = is_plain and _PLAIN_NUMBERS.issuperset(map(type, observation))
+        elif observation is None or (kind in _PLAIN_NUMBERS and observation != observation):
+            return gap
         else:
             is_plain = not shape and kind in _PLAIN_NUMBERS
         if is_plain:
