@@ -11,6 +11,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "Fit": "._core.fit",
         "FormatError": "._core.errors",
         "HMM": ".hmm.model",
+        "MDP": ".mdp.model",
         "MarkovChain": ".chain.model",
         "MatchedAccuracy": ".hmm.accuracy",
         "ModelError": "._core.errors",

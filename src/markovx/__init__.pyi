@@ -18,3 +18,4 @@ from markovx.hmm.results import Decoding as Decoding
 from markovx.hmm.stream import Stream as Stream
 from markovx.io.files import load as load
 from markovx.io.files import save as save
+from markovx.mdp.model import MDP as MDP

@@ -251,7 +251,10 @@ def _has_labelled_rows(matrix: Any) -> bool:
 def _sparse(numbers: Floats, rows: Any, columns: Any, shape: tuple[int, int]) -> Matrix:
     from scipy.sparse import csr_array
 
-    matrix = csr_array((numbers, (rows, columns)), shape=shape)
+    # scipy would keep 64-bit indices, which kernels could take only as a copy.
+    narrow = np.int32 if max(shape) < 2**31 else np.int64
+    places: Any = np.asarray(rows, dtype=narrow), np.asarray(columns, dtype=narrow)
+    matrix: csr_array[np.float64] = csr_array((numbers, places), shape=shape)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix

@@ -56,12 +56,24 @@ def probability_vector(value: Any, names: Names, what: str, *, normalize: bool =
 
 
 class StochasticMatrix:
-    """An immutable matrix whose rows are distributions. It is sparse if it was given sparse."""
+    """An immutable matrix whose rows are distributions. It is sparse if it was given sparse.
+
+    With `used`, a mask of rows, the other rows are ignored and kept as zeros.
+    """
 
     def __init__(
-        self, value: Any, rows: Names, columns: Names, what: str, *, normalize: bool = False
+        self,
+        value: Any,
+        rows: Names,
+        columns: Names,
+        what: str,
+        *,
+        normalize: bool = False,
+        used: NDArray[np.bool_] | None = None,
     ) -> None:
         self._matrix = read_matrix(value, rows, columns, what)
+        if used is not None and not used.all():
+            self._clear(~used)
         # Both forms are checked through their non-zeros, so that they round alike.
         sources, targets, weights = self.edges()
         _check_weights(
@@ -72,13 +84,17 @@ class StochasticMatrix:
         )
         counts = np.bincount(sources, minlength=len(rows))
         sums = _row_sums(weights, counts)
+        if used is not None:
+            sums[~used] = 1
         if (wrong := sums == 0 if normalize else _is_off(sums)).any():
             i = int(wrong.argmax())
             remedy = _remedy(sums[i], np.bincount(targets, weights, minlength=len(columns)))
             raise ModelError(
                 f"Row {rows.values[i]!r} of {what} sums to {sums[i]:.10g}, not 1. {remedy}"
             )
-        self._fill(sources, targets, _rescaled(weights, counts, sums, len(columns)))
+        # Rounding error goes by a row's non-zeros, and error bounds rely on sums within it.
+        counts, sums = counts[counts > 0], sums[counts > 0]
+        self._fill(sources, targets, _rescaled(weights, counts, sums, counts))
 
     @property
     def value(self) -> Matrix:
@@ -118,6 +134,14 @@ class StochasticMatrix:
             sources, targets, _rescaled(counts, sizes, _row_sums(counts, sizes), self.shape[1])
         )
         return changed
+
+    def _clear(self, rows: NDArray[np.bool_]) -> None:
+        matrix = self._matrix
+        if isinstance(matrix, np.ndarray):
+            matrix[rows] = 0
+        else:
+            matrix.data[np.repeat(rows, np.diff(matrix.indptr))] = 0
+            matrix.eliminate_zeros()
 
     def _fill(self, sources: NDArray[np.intp], targets: NDArray[np.intp], weights: Floats) -> None:
         matrix = self._matrix
@@ -207,7 +231,9 @@ def _remedy(row_sum: float, column_sums: NDArray[Any]) -> str:
     return "Correct it, or pass normalize=True."
 
 
-def _rescaled(weights: Floats, counts: NDArray[np.intp], sums: Floats, width: int) -> Floats:
+def _rescaled(
+    weights: Floats, counts: NDArray[np.intp], sums: Floats, width: int | NDArray[np.intp]
+) -> Floats:
     """Divide each row by its sum, unless it is within rounding error of 1. No row is all zero."""
     off = np.abs(sums - 1) > width * _EPSILON
     if not off.any():

@@ -16,6 +16,7 @@ COMMANDS = [
     "demo",
     "fit",
     "info",
+    "solve",
     "sample",
 ]
 

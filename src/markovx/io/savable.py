@@ -7,6 +7,7 @@ SAVABLE = {
     "Gaussian": "markovx.emissions.gaussian:Gaussian",
     "HMM": "markovx.hmm.model:HMM",
     "LogScores": "markovx.emissions.scores:LogScores",
+    "MDP": "markovx.mdp.model:MDP",
     "MarkovChain": "markovx.chain.model:MarkovChain",
     "Multinomial": "markovx.emissions.multinomial:Multinomial",
     "Poisson": "markovx.emissions.poisson:Poisson",
