@@ -9,6 +9,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "Categorical": ".categorical",
         "Emissions": ".base",
         "Gaussian": ".gaussian",
+        "GaussianMixture": ".mixture",
         "LogScores": ".scores",
         "Multinomial": ".multinomial",
         "Poisson": ".poisson",

@@ -51,6 +51,10 @@ class Family(Generic[Kind]):
         """Return the emissions that fit `sums` best. A state without data stays as it is."""
         raise NotImplementedError
 
+    def start(self, emissions: Kind, sums: Sums, rng: np.random.Generator | None = None) -> Kind:
+        """Return emissions near `sums` for EM to start from. They need not beat `emissions`."""
+        return self.update(emissions, sums)
+
     def n_parameters(self, emissions: Kind) -> int:
         """Return the number of free parameters that `update` fits."""
         raise NotImplementedError

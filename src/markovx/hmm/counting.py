@@ -46,5 +46,5 @@ def fit_emissions(
         return start._statistics(encoded, posteriors)
 
     chunks = encoded_chunks(data, start._encode_checked, max(min(CHUNK_STEPS, (1 << 20) // n), 1))
-    fitted: Emissions = family.update(start, reduce(add_sums, (count(*c) for c in chunks)))
+    fitted: Emissions = family.start(start, reduce(add_sums, (count(*c) for c in chunks)))
     return fitted

@@ -57,7 +57,7 @@ def find_emissions(
     fits = windows.scores(windows.fit(labels, n_states)).max(axis=1)
     misfit = np.maximum(np.median(fits) - fits, 0)
     seeded = windows.seed(labels, n_states, (misfit / (misfit.max() or 1)) ** 2, n_states + 1, rng)
-    return windows.fit(windows.reduce(*seeded, n_states), n_states, family.softness)
+    return windows.fit(windows.reduce(*seeded, n_states), n_states, family.softness, rng)
 
 
 class _Windows:
@@ -86,13 +86,20 @@ class _Windows:
             n_clusters = (n_clusters + target) // 2
             labels = scores[:, _most_useful(scores, n_clusters)].argmax(axis=1)
 
-    def fit(self, labels: Indices, n_clusters: int, softness: float = 0.0) -> Emissions:
+    def fit(
+        self,
+        labels: Indices,
+        n_clusters: int,
+        softness: float = 0.0,
+        rng: np.random.Generator | None = None,
+    ) -> Emissions:
         """Fit each cluster, with a little of all the steps so that a small one is no spike."""
         background = softness / n_clusters + 0.25 / len(self._steps)
         weights = (labels[:, np.newaxis] == np.arange(n_clusters)) + background
         posteriors = np.repeat(weights, len(self._steps) // self._count, axis=0)
         copies = self._pooled.take([0] * n_clusters)
-        fitted: Emissions = self._family.update(copies, copies._statistics(self._steps, posteriors))
+        sums = copies._statistics(self._steps, posteriors)
+        fitted: Emissions = self._family.start(copies, sums, rng)
         return fitted
 
     def scores(self, emissions: Emissions) -> Floats:

@@ -5,6 +5,7 @@ SAVABLE = {
     "Bernoulli": "markovx.emissions.bernoulli:Bernoulli",
     "Categorical": "markovx.emissions.categorical:Categorical",
     "Gaussian": "markovx.emissions.gaussian:Gaussian",
+    "GaussianMixture": "markovx.emissions.mixture:GaussianMixture",
     "HMM": "markovx.hmm.model:HMM",
     "LogScores": "markovx.emissions.scores:LogScores",
     "MDP": "markovx.mdp.model:MDP",
