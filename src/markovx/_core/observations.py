@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -326,6 +327,8 @@ def _one_axis_more(values: NDArray[Any], shape: Shape, whole: Shape | None = Non
         return values
     if {values.shape[1:], shape} == {(), (1,)} or values.shape == (0,):
         return values.reshape(len(values), *shape)
+    if values.ndim == 1 and values.dtype.kind == "O" and isinstance(values[0], tuple | NoneType):
+        return values  # rows of mixed kinds, which the emissions check as they read them
     wanted = f"a vector of {shape[0]} values" if shape else "a single value"
     raise DataError(
         f"The data has shape {whole or values.shape}, but one observation is {wanted}. Give "

@@ -10,8 +10,10 @@ __getattr__, __dir__, __all__ = lazy_names(
         "Emissions": ".base",
         "Gaussian": ".gaussian",
         "GaussianMixture": ".mixture",
+        "Independent": ".independent",
         "LogScores": ".scores",
         "Multinomial": ".multinomial",
         "Poisson": ".poisson",
+        "Suffixes": ".suffixes",
     },
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,13 @@ from markovx._core.encoding import Encoder
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Matrix, labels_of, shape_of
 from markovx._core.names import Names
-from markovx._core.observations import Raw
+from markovx._core.observations import BadObservation, Raw
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import StochasticMatrix
 from markovx._kernels.layout import Floats
 from markovx._kernels.symbols import add_by_code
 from markovx.emissions.base import BuiltIn, Encoded
+from markovx.emissions.suffixes import Suffixes
 
 if TYPE_CHECKING:
     from markovx.emissions.family import Family, Sums
@@ -34,6 +35,9 @@ class Categorical(BuiltIn):
     symbols : iterable of hashable, optional
         The names of the columns; a string gives one for each character. By default the labels
         of `probabilities`, or else ``0..K-1``.
+    unknown : Suffixes, optional
+        Scores for words that are not among the symbols, or that no state emits. Without it, an
+        unknown symbol is an error. Its rows are in the order of `probabilities`.
     states : iterable of hashable, optional
         Labels for the rows, by which an HMM matches them to its states.
     normalize : bool, default False
@@ -52,6 +56,7 @@ class Categorical(BuiltIn):
         probabilities: Any,
         *,
         symbols: Iterable[Hashable] | None = None,
+        unknown: Suffixes | None = None,
         states: Iterable[Hashable] | None = None,
         normalize: bool = False,
     ) -> None:
@@ -60,7 +65,9 @@ class Categorical(BuiltIn):
         self._matrix = StochasticMatrix(
             probabilities, self._states, self._symbols, "probabilities", normalize=normalize
         )
-        self._encoder = Encoder(self._symbols)
+        self._encoder, self._unknown = Encoder(self._symbols), unknown
+        if unknown is not None:
+            self._check_unknown(unknown)
 
     @property
     def probabilities(self) -> Matrix:
@@ -72,35 +79,89 @@ class Categorical(BuiltIn):
         """The names of the symbols, in the order of the columns."""
         return self._symbols.values
 
+    @property
+    def unknown(self) -> Suffixes | None:
+        """The model of unknown words, or None."""
+        return self._unknown
+
+    def take(self, states: Sequence[int] | NDArray[np.intp]) -> Self:
+        """Return the emissions of the states at these positions, which may repeat."""
+        rows, unknown = np.asarray(states), self._unknown
+        names = Names(None, len(rows), "state")
+        taken = self._with(
+            StochasticMatrix(self.probabilities[rows], names, self._symbols, "probabilities"),
+            None if unknown is None else unknown._with(unknown.scores[rows]),
+        )
+        taken._states, taken._is_labelled = names, False
+        return taken
+
     def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
         """Return a symbol for each of `states`, which are positions of shape (T,)."""
         return self._symbols.take(self._rows.draw(states, rng))
 
     @classmethod
-    def family(cls, *, symbols: Iterable[Hashable] | None = None) -> Family[Categorical]:
-        """Return the family to fit. By default its symbols are those of the data, sorted."""
-        from markovx.emissions.categorical_fit import CategoricalFamily
+    def family(
+        cls,
+        *,
+        symbols: Iterable[Hashable] | None = None,
+        unknown: Literal["suffix"] | None = None,
+    ) -> Family[Categorical]:
+        """Return the family to fit. By default its symbols are those of the data, sorted.
 
-        return CategoricalFamily(symbols=None if symbols is None else tuple(symbols))
+        With ``unknown="suffix"`` it also fits `Suffixes` for new words. So that no new sentence
+        is impossible, every start and transition then gets a pseudo-count of 0.1 more.
+        """
+        from markovx.emissions.categorical_fit import CategoricalFamily, SuffixFamily
+
+        if unknown not in (None, "suffix"):
+            raise ValueError(f"unknown is {unknown!r}, but must be None or 'suffix'.")
+        kind = CategoricalFamily if unknown is None else SuffixFamily
+        return kind(symbols=None if symbols is None else tuple(symbols))
+
+    def _family(self) -> Family[Categorical]:
+        return self.family(unknown=None if self._unknown is None else "suffix")
 
     def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
-        counts = np.zeros((len(self._symbols) + 1, self.n_states))
-        add_by_code(encoded, posteriors, counts)
-        return {"counts": counts[:-1]}
+        missing = self._encoder.missing
+        counts = np.zeros((missing + 2, self.n_states))
+        codes = encoded if self._unknown is None else np.minimum(encoded, missing + 1)
+        add_by_code(codes, posteriors, counts)
+        return {"counts": counts[:missing], "unknown": counts[-1]}
 
-    def _with(self, matrix: StochasticMatrix) -> Categorical:
-        """Return these emissions with other probabilities, without reading the symbols again."""
-        changed = Categorical.__new__(Categorical)
-        vars(changed).update(vars(self), _matrix=matrix)
+    def _with(self, matrix: StochasticMatrix, unknown: Suffixes | None) -> Self:
+        """Return these emissions with other numbers, without reading the symbols again."""
+        changed = type(self).__new__(type(self))
+        vars(changed).update(vars(self), _matrix=matrix, _unknown=unknown)
         vars(changed).pop("_rows", None)
         return changed
+
+    def _check_unknown(self, unknown: Suffixes) -> None:
+        if not isinstance(unknown, Suffixes) or len(unknown.scores) != self.n_states:
+            raise ModelError(
+                f"unknown is {unknown!r}, but must be Suffixes with {self.n_states} rows. To fit "
+                'them, use Categorical.family(unknown="suffix").'
+            )
+        words = require_words(self._symbols)
+        self._classes = unknown.classify(words)
 
     @cached_property
     def _rows(self) -> Rows:
         return Rows(*self._matrix.edges())
 
     def _encode(self, raw: Raw) -> Encoded:
-        return self._encoder.encode(raw)
+        """Return codes: the symbols, then one for a gap, then the classes of unknown words."""
+        if self._unknown is None or isinstance(raw, str):  # a string is characters, not words
+            return self._encoder.encode(raw)
+        codes, all_known = self._encoder.find(raw)
+        if all_known:
+            return codes
+        steps = np.flatnonzero(codes < 0)
+        words = [raw[t] for t in steps.tolist()] if isinstance(raw, list) else raw[steps].tolist()
+        for step, word in zip(steps.tolist(), words, strict=True):
+            if not isinstance(word, str):
+                raise BadObservation(step, self._encoder._describe(word))
+        codes[steps] = self._encoder.missing + 1 + self._unknown.classify(words)
+        return codes
 
     def _present(self, encoded: Encoded) -> NDArray[np.bool_]:
         return np.not_equal(encoded, self._encoder.missing)
@@ -110,14 +171,29 @@ class Categorical(BuiltIn):
         table = np.full((len(self._symbols) + 1, self.n_states), -np.inf)
         table[symbols, states] = np.log(probabilities)
         table[self._encoder.missing] = 0
-        return table
+        if self._unknown is None:
+            return table
+        with np.errstate(divide="ignore"):
+            by_class = np.log(self._unknown.scores.T)
+        unused = np.flatnonzero(np.bincount(symbols, minlength=len(self._symbols)) == 0)
+        table[unused] = by_class[self._classes[unused]]
+        return np.vstack([table, by_class])
 
     def _by_state(self) -> tuple[str, ...]:
         return ("probabilities",)
 
     def _parameters(self) -> dict[str, Any]:
         symbols = None if self._symbols.is_default else self.symbols
-        return {"probabilities": self.probabilities, "symbols": symbols, "states": self.states}
+        rest = {"symbols": symbols, "unknown": self._unknown, "states": self.states}
+        return {"probabilities": self.probabilities, **rest}
+
+
+def require_words(symbols: Iterable[Hashable]) -> list[str]:
+    """Return the symbols, or raise a ModelError unless all are strings."""
+    for symbol in (symbols := list(symbols)):
+        if not isinstance(symbol, str):
+            raise ModelError(f"The symbol {symbol!r} has no suffix. Give the words as strings.")
+    return list(map(str, symbols))
 
 
 def _symbol_names(symbols: Iterable[Hashable] | None, probabilities: Any) -> Names:

@@ -11,8 +11,9 @@ import numpy as np
 from markovx._core.alphabet import find_alphabet
 from markovx._core.observations import Raw, Shape
 from markovx._kernels.layout import Floats
-from markovx.emissions.categorical import Categorical
+from markovx.emissions.categorical import Categorical, require_words
 from markovx.emissions.family import Family, Sums, spread_smoothing
+from markovx.emissions.suffixes import blank_suffixes, fit_suffixes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +39,7 @@ class CategoricalFamily(Family[Categorical]):
         """Scale the counts. A probability of 0 stays 0."""
         states, symbols, _ = emissions._matrix.edges()
         counts = sums["counts"][symbols, states] + self._pseudo_counts(emissions)[states, symbols]
-        return emissions._with(emissions._matrix.reestimated(counts))
+        return emissions._with(emissions._matrix.reestimated(counts), emissions.unknown)
 
     def n_parameters(self, emissions: Categorical) -> int:
         """Count the probabilities that are not 0, less one for each state's sum."""
@@ -60,3 +61,26 @@ class CategoricalFamily(Family[Categorical]):
 
     def _pseudo_counts(self, emissions: Categorical) -> Floats:
         return spread_smoothing(self.smoothing, emissions._matrix.shape, "the emissions")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SuffixFamily(CategoricalFamily):
+    """Also fits scores for unknown words, which leave the likelihood of known ones unchanged."""
+
+    move_smoothing: float = 0.1
+
+    def blank(
+        self, chunks: Iterable[Raw], shape: Shape, features: Sequence[Hashable] | None
+    ) -> Categorical:
+        """Add the classes of words, which no update changes, so that codes stay valid."""
+        plain = super().blank(chunks, shape, features)
+        return plain.replace(unknown=blank_suffixes(require_words(plain.symbols)))
+
+    def update(self, emissions: Categorical, sums: Sums) -> Categorical:
+        """Scale the counts, and refit the suffixes unless the data's likelihood rests on them."""
+        fitted, counts = super().update(emissions, sums), sums["counts"]
+        unused = np.asarray(emissions.probabilities.sum(axis=0)) == 0
+        if emissions.unknown is None or sums["unknown"].any() or counts[unused].any():
+            return fitted
+        suffixes = fit_suffixes(emissions.unknown, emissions._classes, counts)
+        return fitted._with(fitted._matrix, suffixes)

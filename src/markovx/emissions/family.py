@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,11 @@ from numpy.typing import NDArray
 from markovx._core.encoding import as_floats
 from markovx._core.errors import DataError, ModelError
 from markovx._core.observations import Raw, Shape
-from markovx._core.shapes import numeric_shape
+from markovx._core.shapes import feature_names, numeric_shape
 from markovx._kernels.layout import Floats
+from markovx.emissions.base import Emissions
 
-if TYPE_CHECKING:
-    from markovx.emissions.base import Emissions
-
-Kind = TypeVar("Kind", bound="Emissions")
+Kind = TypeVar("Kind", bound=Emissions)
 Sums = Mapping[str, NDArray[Any]]
 """An emission model's sufficient statistics: named arrays that add up over steps."""
 
@@ -29,6 +27,8 @@ class Family(Generic[Kind]):
 
     smoothing: Any = 0.0
     """Pseudo-counts, for the families that count."""
+    move_smoothing: float = 0.0
+    """Pseudo-counts that this family asks for on a model's starts and transitions."""
     fixed: frozenset[str] = frozenset()
     """The parameters that an update leaves alone, among `separable`."""
 
@@ -40,6 +40,10 @@ class Family(Generic[Kind]):
     def observation_shape(self, x: Any) -> Shape:
         """Return the shape of one observation in the data, which no model has fixed yet."""
         return numeric_shape(x)
+
+    def feature_names(self, x: Any) -> Sequence[Hashable] | None:
+        """Return the names of a vector's entries, in the order in which to read the data's."""
+        return feature_names(x)
 
     def blank(
         self, chunks: Iterable[Raw], shape: Shape, features: Sequence[Hashable] | None
@@ -113,6 +117,18 @@ class OwnFamily(Family[Any]):
 
 
 OCCUPANCY = "_occupancy"  # added to a user's statistics: how much data each state has
+
+
+def as_family(emissions: Any) -> Family[Any]:
+    """Return the family that a user names by a class, or by ``Class.family(...)``."""
+    if isinstance(emissions, type) and issubclass(emissions, Emissions):
+        return emissions.family()
+    if not isinstance(emissions, Family):
+        raise ModelError(
+            f"emissions is {emissions!r}, but must be a family, such as mx.emissions.Gaussian or "
+            "Gaussian.family(covariance='full'). To start from a model, use model.refit(x)."
+        )
+    return emissions
 
 
 def add_sums(ours: Sums, theirs: Sums) -> Sums:

@@ -40,6 +40,8 @@ class Updates:
             part: 0.0 if part in self.fixed else read_smoothing(by_part.get(part, 0.0), part)
             for part in PARTS
         }
+        for part in {"initial", "transitions"} - self.fixed:
+            self.smoothing[part] += family.move_smoothing
         held = family.fixed | (self.fixed & family.separable)
         self.family = replace(family, fixed=held).smoothed(self.smoothing["emissions"])
 

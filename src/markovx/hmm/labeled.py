@@ -22,10 +22,11 @@ from markovx._core.names import Names
 from markovx._core.observations import Observations, read_observations
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import Encoded
+from markovx.emissions.family import as_family
 from markovx.hmm.baum_welch import BaumWelch, Updates
 from markovx.hmm.counting import fit_emissions, step_weights
 from markovx.hmm.engine import Block, Engine, log
-from markovx.hmm.learning import MAX_ERGODIC_STATES, as_family, survey
+from markovx.hmm.learning import MAX_ERGODIC_STATES, survey
 from markovx.hmm.model import HMM
 from markovx.hmm.path_score import check_alignment
 from markovx.hmm.training_data import CHUNK_STEPS, encoded_chunks

@@ -13,17 +13,16 @@ from markovx._core.arguments import whole_number
 from markovx._core.em import Limits, Run, race
 from markovx._core.errors import ModelError
 from markovx._core.fit import Fit
-from markovx._core.observations import Observations, read_observations
-from markovx._core.shapes import feature_names
+from markovx._core.observations import BadObservation, Observations, read_observations
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import Emissions
-from markovx.emissions.family import Family
+from markovx.emissions.family import Family, as_family
 from markovx.hmm.baum_welch import BaumWelch, Updates
 from markovx.hmm.counting import fit_emissions
 from markovx.hmm.model import HMM
 from markovx.hmm.starts import find_emissions, window_lengths
 from markovx.hmm.training_data import (
-    CHUNK_STEPS,
+    RawChunks,
     kept_encoded,
     read_weights,
     require_steps,
@@ -41,28 +40,20 @@ _SAMPLE_STEPS = 1 << 16
 _SAMPLE_SMOOTHING = 0.01
 
 
-def as_family(emissions: Any) -> Family[Any]:
-    """Return the family that a user names by a class, or by ``Class.family(...)``."""
-    if isinstance(emissions, type) and issubclass(emissions, Emissions):
-        return emissions.family()
-    if not isinstance(emissions, Family):
-        raise ModelError(
-            f"emissions is {emissions!r}, but must be a family, such as mx.emissions.Gaussian or "
-            "Gaussian.family(covariance='full'). To start from a model, use model.refit(x)."
-        )
-    return emissions
-
-
 def survey(
     x: Any, family: Family[Any], weights: Any, n_states: int
 ) -> tuple[Observations, Floats | None, Emissions]:
     """Return the data, its weights, and the one-state emissions that fit all of it."""
     shape = family.observation_shape(x)
-    features = feature_names(x) if shape else None
+    features = family.feature_names(x) if shape else None
     data = read_observations(x, shape, features)
     weights = read_weights(weights, x, data)
     require_steps(data, weights)
-    blank = family.blank((raw for _, raw in data.chunks(4 * CHUNK_STEPS)), shape, features)
+    chunks = RawChunks(data)
+    try:
+        blank = family.blank(chunks, shape, features)
+    except BadObservation as error:
+        raise data.locate(error, chunks.offset) from None
     if (cells := n_states * family.n_parameters(blank)) > MAX_CELLS:
         raise ModelError(
             f"{n_states:,} states would have {cells:,} emission parameters, and the limit is "

@@ -35,6 +35,19 @@ class EncodedData(Observations):
         return self._name(sequence)
 
 
+class RawChunks:
+    """All the steps, a lot at a time, as often as they are asked for."""
+
+    def __init__(self, data: Observations) -> None:
+        self._data = data
+        self.offset = 0  # of the latest lot
+
+    def __iter__(self) -> Iterator[Raw]:
+        for offset, raw in self._data.chunks(4 * CHUNK_STEPS):
+            self.offset = offset
+            yield raw
+
+
 def encoded_chunks(
     data: Observations, encode: Callable[[Raw], Encoded], size: int = CHUNK_STEPS
 ) -> Iterator[tuple[slice, Encoded]]:

@@ -92,7 +92,8 @@ class _Builder:
             if key not in parameters:
                 raise self._error(place, _unknown("key", key, parameters))
         for key, parameter in parameters.items():
-            if parameter.default is parameter.empty and key not in fields:
+            is_optional = parameter.kind is parameter.VAR_POSITIONAL
+            if parameter.default is parameter.empty and not is_optional and key not in fields:
                 raise self._error(place, f"the key {key!r} is missing; add it")
 
     def _array(self, name: str) -> NDArray[Any]:

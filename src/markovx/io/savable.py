@@ -7,9 +7,11 @@ SAVABLE = {
     "Gaussian": "markovx.emissions.gaussian:Gaussian",
     "GaussianMixture": "markovx.emissions.mixture:GaussianMixture",
     "HMM": "markovx.hmm.model:HMM",
+    "Independent": "markovx.emissions.independent:Independent",
     "LogScores": "markovx.emissions.scores:LogScores",
     "MDP": "markovx.mdp.model:MDP",
     "MarkovChain": "markovx.chain.model:MarkovChain",
     "Multinomial": "markovx.emissions.multinomial:Multinomial",
     "Poisson": "markovx.emissions.poisson:Poisson",
+    "Suffixes": "markovx.emissions.suffixes:Suffixes",
 }
