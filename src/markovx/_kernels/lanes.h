@@ -20,6 +20,7 @@ constexpr std::ptrdiff_t WIDTH = vec::size;
 CYTHON_INLINE vec splat(double x) { return vec(x); }
 CYTHON_INLINE vec load(const double* from) { return vec::load_unaligned(from); }
 CYTHON_INLINE void store(double* to, vec x) { x.store_unaligned(to); }
+CYTHON_INLINE vec splat_lane(vec x, int i) { return vec(x.data[i]); }
 CYTHON_INLINE std::uint64_t lane_bits(mask x) { return x.mask(); }
 
 // Folds the lanes with `f`, leaving the result in all of them.

@@ -24,6 +24,7 @@ cdef extern from "lanes.h" namespace "lanes" nogil:
         double first()
 
     vec splat(double x)
+    vec splat_lane(vec x, int i)
     vec load(const double* source)
     void store(double* target, vec x)
     uint64_t lane_bits(mask x)  # bit i is lane i

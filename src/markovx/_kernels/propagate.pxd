@@ -17,6 +17,7 @@ from markovx._kernels.weights cimport (
     plus_product,
     read,
     spread,
+    spread_lane,
     times,
     weight,
     write,
@@ -110,15 +111,23 @@ cdef inline void propagate_dense(
         n_rows -= done
 
 
-cdef inline weight propagate_narrow(Form form, const weight* rows, Array state) noexcept nogil:
-    """Propagate one row through a dense matrix that is one vector wide."""
-    cdef weight even = times(form, spread(form, state, 0), rows[0])
-    cdef weight odd = times(form, spread(form, state, 1), rows[1])
+cdef inline weight propagate_narrow(
+    Form form, const weight* rows, Array state, const weight* held
+) noexcept nogil:
+    """Propagate one row through a dense matrix that is one vector wide.
+
+    If the row is also `held` in a register, it is read from there, which halves the latency.
+    """
+    cdef weight factor
+    cdef weight totals[2]
     cdef int i
-    for i in range(1, WIDTH // 2):
-        even = plus_product(form, even, spread(form, state, 2 * i), rows[2 * i])
-        odd = plus_product(form, odd, spread(form, state, 2 * i + 1), rows[2 * i + 1])
-    return plus(form, even, odd)
+    for i in range(WIDTH):
+        factor = spread_lane(held[0], i) if held else spread(form, state, i)
+        if i < 2:
+            totals[i] = times(form, factor, rows[i])
+        else:
+            totals[i % 2] = plus_product(form, totals[i % 2], factor, rows[i])
+    return plus(form, totals[0], totals[1])
 
 
 cdef inline void propagate_banded(

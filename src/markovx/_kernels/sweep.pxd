@@ -131,7 +131,7 @@ cdef inline bint out_of_range(Form form, vec top) noexcept nogil:
 
 cdef inline bint observe(
     Form form, Sweep s, Group* group, Py_ssize_t n_rows, Py_ssize_t step, Py_ssize_t stride,
-    const weight* narrow_matrix, vec* least,
+    const weight* narrow_matrix, weight* held, vec* least,
 ) noexcept nogil:
     """Weigh each row's prediction by its emissions. With `narrow_matrix`, predict it here too."""
     cdef Py_ssize_t r, v, t, code, slot
@@ -149,7 +149,7 @@ cdef inline bint observe(
         top = splat(-INFINITY)
         for v in range(stride // WIDTH):
             if narrow_matrix:
-                x = propagate_narrow(form, narrow_matrix, state)
+                x = propagate_narrow(form, narrow_matrix, state, held)
             else:
                 x = read(form, s.predicted, r * stride + v * WIDTH)
             if form == SCALED:
@@ -170,28 +170,36 @@ cdef inline bint observe(
                 form, row, step, max_across(top), stride, state,
                 advanced(s.states, slot) if s.states.values else s.states,
             )
+            x = read(form, state, 0)
+        if held:
+            held[0] = x
     return at_risk
 
 
-cdef inline bint run_steps(Form form, bint narrow, Sweep s, Group* group) noexcept nogil:
+cdef inline bint run_steps(Form form, bint narrow, bint alone, Sweep s, Group* group) noexcept nogil:
     cdef Py_ssize_t stride = WIDTH if narrow else s.matrix.stride
-    cdef Py_ssize_t step, i, n_rows = group.n_rows
+    cdef Py_ssize_t step, i, n_rows = 1 if alone else group.n_rows
     cdef weight narrow_matrix[8]
+    cdef weight held
     cdef vec least = splat(1)
-    cdef bint at_risk = observe(form, s, group, n_rows, 0, stride, NULL, &least)
+    cdef bint at_risk = observe(form, s, group, n_rows, 0, stride, NULL, NULL, &least)
     least = splat(1)  # the entry weights are given, not computed, so they may be any size
     if narrow:
+        held = read(form, s.state, 0)
         for i in range(WIDTH):
             narrow_matrix[i] = read(form, s.matrix.weights, i * WIDTH)
     for step in range(1, group.rows[0].length):
-        while group.rows[n_rows - 1].length <= step:
+        while not alone and group.rows[n_rows - 1].length <= step:
             n_rows -= 1
         if narrow:
-            at_risk |= observe(form, s, group, n_rows, step, stride, narrow_matrix, &least)
+            at_risk |= observe(
+                form, s, group, n_rows, step, stride, narrow_matrix, &held if alone else NULL,
+                &least,
+            )
         else:
             propagate(form, s.matrix, s.state, s.predicted, n_rows, s.spare)
             s.matrix.weights = advanced(s.matrix.weights, s.matrix.step_size)
-            at_risk |= observe(form, s, group, n_rows, step, stride, NULL, &least)
+            at_risk |= observe(form, s, group, n_rows, step, stride, NULL, NULL, &least)
         if form == SCALED and step % 32 == 0:
             at_risk |= any_lane(least < splat(LEAST_SAFE_PREDICTION))
             if at_risk and (s.lost or underflowed()):
@@ -206,10 +214,12 @@ cdef inline bint sweep(Form form, Sweep s, Group* group) noexcept nogil:
     for r in range(group.n_rows):
         group.rows[r].scale = 0
         group.rows[r].lifetime = group.rows[r].length
-    if s.matrix.kind == DENSE and s.matrix.stride == WIDTH and s.matrix.step_size == 0:
-        at_risk = run_steps(form, True, s, group)
+    if s.matrix.kind != DENSE or s.matrix.stride > WIDTH or s.matrix.step_size:
+        at_risk = run_steps(form, False, False, s, group)
+    elif group.n_rows > 1:
+        at_risk = run_steps(form, True, False, s, group)
     else:
-        at_risk = run_steps(form, False, s, group)
+        at_risk = run_steps(form, True, True, s, group)
     if s.looks_ahead:
         s.matrix.weights = advanced(
             s.matrix.weights, (group.rows[0].length - 1) * s.matrix.step_size

@@ -17,9 +17,8 @@ def all_below(codes, uint64_t limit):
     cdef const uint64_t* values = <uint64_t*>span.data
     cdef uint64_t signs = 0
     cdef Py_ssize_t t
-    with nogil:
-        for t in range(span.size):  # no branch, so the compiler vectorises it
-            signs |= values[t] | (limit - 1 - values[t])
+    for t in range(span.size):  # no branch, so the compiler vectorises it
+        signs |= values[t] | (limit - 1 - values[t])
     return signs >> 63 == 0
 
 

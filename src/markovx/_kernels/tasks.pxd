@@ -12,7 +12,7 @@ from markovx._kernels.expect cimport normalise, tally
 from markovx._kernels.lanes cimport WIDTH, forget_underflow, total_of, underflowed
 from markovx._kernels.propagate cimport Matrix
 from markovx._kernels.sweep cimport LEAST_SAFE_PREDICTION, Group, Row, Sweep, log_scale
-from markovx._kernels.traceback cimport Draws, best_sum, trace_best, trace_random
+from markovx._kernels.traceback cimport Draws, best_sum, trace_alone, trace_best, trace_random
 from markovx._kernels.weights cimport (
     BEST,
     SCALED,
@@ -216,7 +216,9 @@ cdef inline void decode(Job* job, const Group* group) noexcept nogil:
             history + (row.slot + row.length - 1) * stride, entry_of(&job.sides[1], row).values,
             stride,
         )
-    if job.columns and stride == WIDTH:  # the same, with a constant stride
+    if job.columns and stride == WIDTH and group.n_rows == 1:
+        trace_alone(&group.rows[0], history, job.sides[0].matrix, job.path)
+    elif job.columns and stride == WIDTH:  # the same, with a constant stride
         trace_best(group, history, WIDTH, job.columns, job.incoming, job.path)
     else:
         trace_best(group, history, stride, job.columns, job.incoming, job.path)

@@ -60,6 +60,35 @@ cdef inline Py_ssize_t best_source(
     return best
 
 
+cdef inline void trace_alone(
+    const Row* row, const double* history, Matrix narrow, int32_t* path
+) noexcept nogil:
+    """Complete one row's path, through a dense matrix that is one vector wide.
+
+    A lone row would wait for each predecessor in turn. Finding those of all the states is more
+    work, but none of it has to wait.
+    """
+    cdef vec scores[8]
+    cdef vec top
+    cdef uint64_t hits, each_source = 0
+    cdef Py_ssize_t t
+    cdef int i
+    cdef unsigned state = path[row.start + row.length - 1]
+    for i in range(WIDTH):
+        each_source |= 1ULL << (i * WIDTH)
+    for t in range(row.length - 2, -1, -1):
+        for i in range(WIDTH):
+            scores[i] = splat(history[(row.slot + t) * WIDTH + i]) + load(
+                narrow.weights.values + t * narrow.step_size + i * WIDTH
+            )
+            top = larger(top, scores[i]) if i else scores[i]
+        hits = 0  # bit i * WIDTH + j says that i is a best source of j
+        for i in range(WIDTH):
+            hits |= lane_bits(scores[i] == top) << (i * WIDTH)
+        state = <unsigned>lowest_bit((hits >> state) & each_source) // <unsigned>WIDTH
+        path[row.start + t] = state
+
+
 cdef inline void trace_best(
     const Group* group, const double* history, Py_ssize_t stride, const double* columns,
     Matrix incoming, int32_t* path,

@@ -24,6 +24,7 @@ from markovx._kernels.lanes cimport (
     select,
     smaller,
     splat,
+    splat_lane,
     store,
     sum_across,
     vec,
@@ -68,6 +69,11 @@ cdef inline weight spread(Form form, Array array, Py_ssize_t i) noexcept nogil:
     cdef weight x
     x.value = splat(array.values[i])
     x.exponent = splat(array.exponents[i] if form == WIDE else 0)
+    return x
+
+
+cdef inline weight spread_lane(weight x, int i) noexcept nogil:
+    x.value, x.exponent = splat_lane(x.value, i), splat_lane(x.exponent, i)
     return x
 
 
