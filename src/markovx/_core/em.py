@@ -2,12 +2,13 @@
 
 A run alternates two steps, and its objective never falls. Several starts race: each round gives
 the survivors more iterations and then drops the worse half, so poor starts cost little.
+If no second run confirms the winner's optimum, there are many optima, and another wave starts.
 """
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -22,11 +23,13 @@ if TYPE_CHECKING:
 Model = TypeVar("Model")
 Statistics = TypeVar("Statistics")
 
-MAX_ITER = 1000
+MAX_ITER = 3000
 TOLERANCE = 1e-8
 
 _FIRST_ROUND = 6  # iterations; each later round has twice as many
+_LONGEST_ROUND = 48
 _FINALISTS = 2
+_SAME_OPTIMUM = 1e-6  # per observation
 # Per observation. A smaller fall is rounding error, and a greater one is a faulty update.
 _GREATEST_FALL = 1e-4
 
@@ -144,32 +147,37 @@ class Run(Generic[Model, Statistics]):
 
 
 def race(
-    problem: Problem[Model, Statistics], starts: Sequence[Callable[[], Model]], limits: Limits
+    problem: Problem[Model, Statistics], waves: Iterable[Iterable[Model]], limits: Limits
 ) -> Run[Model, Statistics]:
-    """Return the best run from several starts, each of which is made when it is needed."""
+    """Return the best run. Waves of starts race in turn, until two runs reach the best optimum."""
+    finalists: list[Run[Model, Statistics]] = []
     with progress(None, "Fitting", "round") as report:
-        runs = [Run(problem, start(), limits) for start in starts]
-        n_iterations = _FIRST_ROUND
-        while len(runs) > _FINALISTS:
-            for run in runs:
-                run.advance(n_iterations)
-                report(1)
-            runs = sorted(runs, key=Run.rank)[: max(len(runs) // 2, _FINALISTS)]
-            n_iterations *= 2
-        while not (best := min(runs, key=Run.rank)).is_over or len(runs) > 1:
-            for run in runs:
-                run.advance(n_iterations)
-                report(1)
-            best = min(runs, key=Run.rank)
-            runs = [run for run in runs if run is best or _may_catch_up(run, best, limits)]
-    return best
+        for starts in waves:
+            runs = [Run(problem, start, limits) for start in starts]
+            n_iterations = _FIRST_ROUND
+            while not all(run.is_over for run in runs):
+                for run in runs:
+                    run.advance(n_iterations)
+                    report(1)
+                runs = sorted(runs, key=Run.rank)[: max(len(runs) // 2, _FINALISTS)]
+                if len(runs) == _FINALISTS or finalists:
+                    best = min(runs + finalists, key=Run.rank)
+                    runs = [run for run in runs if run is best or _may_catch_up(run, best, limits)]
+                n_iterations = min(2 * n_iterations, _LONGEST_ROUND)
+            finalists = sorted(finalists + runs, key=Run.rank)[:_FINALISTS]
+            if len(finalists) > 1 and _is_near(finalists[1].score.objective, finalists[0]):
+                break
+    return finalists[0]
+
+
+def _is_near(objective: float, best: Run[Model, Statistics]) -> bool:
+    return objective >= best.score.objective - _SAME_OPTIMUM * best.score.n_observations
 
 
 def _may_catch_up(
     run: Run[Model, Statistics], best: Run[Model, Statistics], limits: Limits
 ) -> bool:
-    """Return whether a run would pass the best if it kept up its last gain to the end."""
-    if run.is_over:
-        return False
-    left = limits.max_iter + 1 - len(run.history)
-    return run.history[-1] + left * (run.history[-1] - run.history[-2]) > best.history[-1]
+    """Return whether a run would reach the best if it kept up its last gain to the end."""
+    left = 0 if run.is_over else limits.max_iter + 1 - len(run.history)
+    gain = run.history[-1] - run.history[-2] if left else 0.0
+    return _is_near(run.history[-1] + left * gain, best)

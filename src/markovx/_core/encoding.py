@@ -10,6 +10,7 @@ from numbers import Complex, Number, Real
 from typing import Any
 
 import numpy as np
+from numpy import ascontiguousarray, ndarray
 from numpy.typing import NDArray
 
 from markovx._core.kinds import is_masked, is_missing
@@ -33,6 +34,10 @@ class Encoder:
 
     def encode(self, raw: Raw) -> Codes:
         """Return the codes, or raise BadObservation for the first unknown symbol."""
+        if self._is_default and type(raw) is ndarray and raw.dtype is _INTP and raw.ndim == 1:
+            codes = ascontiguousarray(raw)
+            if all_below(codes, self.missing):
+                return codes
         codes, all_known = self.find(raw)
         if not all_known:
             step = int((codes < 0).argmax())
@@ -41,10 +46,6 @@ class Encoder:
 
     def find(self, raw: Raw) -> tuple[Codes, bool]:
         """Return the codes, with -1 for unknown symbols, and whether there are none of those."""
-        if type(raw) is np.ndarray and raw.dtype is _INTP and self._is_default and raw.ndim == 1:
-            codes = np.ascontiguousarray(raw)
-            if all_below(codes, self.missing):
-                return codes, True
         if isinstance(raw, list):
             return self._find_objects(raw)
         if isinstance(raw, str):

@@ -42,8 +42,8 @@ class Observations:
     _feature_order: list[int] | None = None
     _keys: Sequence[Hashable] | None = None
 
-    def __init__(self, values: Any) -> None:
-        self.values = values
+    def __init__(self, values: Any, feature_order: list[int] | None = None) -> None:
+        self.values, self._feature_order = values, feature_order
         self.n_steps = len(values)
 
     @cached_property
@@ -57,13 +57,6 @@ class Observations:
         offsets = np.zeros(len(self.lengths) + 1, dtype=np.intp)
         np.cumsum(self.lengths, out=offsets[1:])
         return offsets
-
-    def whole(self) -> Raw:
-        """Return all the steps of a lone sequence."""
-        values: Raw = self.values
-        if type(values) is np.ndarray and self._feature_order is None:
-            return values
-        return self._slice(values, 0, self.n_steps)
 
     def sequences(self, first: int, last: int) -> Raw:
         """Return the steps of sequences ``first:last``."""
@@ -171,8 +164,8 @@ class _Rectangle(Observations):
 class _Ragged(Observations):
     is_batch = True
 
-    def __init__(self, source: Sequences, values: NDArray[Any]) -> None:
-        super().__init__(values)
+    def __init__(self, source: Sequences, values: NDArray[Any], order: list[int] | None) -> None:
+        super().__init__(values, order)
         self._source, self.lengths, self.offsets = source, source.lengths, source.offsets
         self._keys = source.keys
 
@@ -225,7 +218,8 @@ def read_observations(
     if type(x) is np.ndarray and x.ndim == 1 and not shape and x.dtype.kind != "O":
         return Observations(x)
     if isinstance(x, Sequences):
-        return _with_columns(_Ragged(x, _one_axis_more(x.values, shape)), x.columns, features)
+        order = _feature_order(x.columns, features)
+        return _Ragged(x, _one_axis_more(x.values, shape), order)
     if isinstance(x, list | tuple) or _holds_sequences(x):
         return _read_list(x, shape, features)
     if isinstance(x, str | range):
@@ -238,7 +232,8 @@ def read_observations(
         values, columns = to_array(x)
         if _holds_sequences(values):
             return _read_list(values, shape, features)
-        return _with_columns(Observations(_one_axis_more(values, shape)), columns, features)
+        order = _feature_order(columns, features)
+        return Observations(_one_axis_more(values, shape), order)
     if isinstance(x, Mapping) or not hasattr(x, "__array__") or np.ndim(x) == 0:
         hint = "Give a list, an array, a string, a series or a frame"
         if isinstance(x, Mapping):
@@ -337,15 +332,15 @@ def _one_axis_more(values: NDArray[Any], shape: Shape, whole: Shape | None = Non
     )
 
 
-def _with_columns(
-    data: Observations, columns: Sequence[Hashable] | None, features: Sequence[Hashable] | None
-) -> Observations:
+def _feature_order(
+    columns: Sequence[Hashable] | None, features: Sequence[Hashable] | None
+) -> list[int] | None:
+    """Return the column of each feature, or None if they are matched as they stand."""
     if columns is None or features is None or tuple(columns) == tuple(features):
-        return data
+        return None
     if set(columns) != set(features):
         raise DataError(
             f"The data's columns are {list(columns)}, but the model's are {list(features)}. "
-            "Rename them, or give an array to match them by position."
+            "Select or rename them, or give an array to match them by position."
         )
-    data._feature_order = [columns.index(feature) for feature in features]
-    return data
+    return [columns.index(feature) for feature in features]

@@ -222,7 +222,7 @@ class BuiltIn(Emissions):
         data = read_observations(observations, self.shape, self.features)
         if data.is_batch:
             raise DataError("log_emissions takes one sequence, but this is a batch.")
-        encoded, table = self._encode(data.whole()), self._lookup_table()
+        encoded, table = self._encode(data.sequences(0, 1)), self._lookup_table()
         if table is not None:
             return table[encoded]
         return self._tabulate(encoded, stride_for(self.n_states))[:, : self.n_states].copy()

@@ -187,16 +187,7 @@ def solve(
     two_sided: bool = True,
 ) -> Any:
     """Run a task that writes its own output. Return the log totals, in the layout of the data."""
-    if on_impossible != "raise":
-        check_on_impossible(on_impossible)
-    if not data.is_batch and 0 < data.n_steps <= engine.longest_whole:
-        # A small call spends most of its time in Python, so it has a short way if all goes well.
-        try:
-            total = task(engine.block(engine.encode(data, data.whole()), 0), None)
-        except BadObservation:
-            total = -inf
-        if total > -inf:
-            return total + engine.final_shift
+    check_on_impossible(on_impossible)
     outcome = run(engine, data, task, description, best=best, two_sided=two_sided)
     return data.by_sequence(outcome.totals(on_impossible))
 

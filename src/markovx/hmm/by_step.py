@@ -66,7 +66,7 @@ class ByStepEngine(Engine):
         self._length = len(matrices) + 1
         super().__init__(self._layouts(0, 1), log_initial, log_final, emissions)
         if self._length <= self.longest_whole:
-            self._kernel = self._bind(self._layouts(0, self._length))
+            self.kernel = self._bind(self._layouts(0, self._length))
 
     def block(self, encoded: Encoded, offset: int, step: int = 0) -> Block:
         """Prepare some steps. A piece of a long sequence gets its own matrices."""

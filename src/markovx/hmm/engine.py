@@ -58,8 +58,8 @@ class Block:
     step: int  # of the first, within its sequence
 
 
-Task: TypeAlias = Callable[[Block, Pieces | None], T]
-"""Runs a kernel on a block. Without pieces the block is one sequence, and T is its total."""
+Task: TypeAlias = Callable[[Block, Pieces], T]
+"""Runs a kernel on a block."""
 
 
 def log(probabilities: NDArray[Any]) -> Floats:
@@ -85,10 +85,10 @@ class Engine:
         self.log_initial = pad_rows(log_initial, self.stride)
         self.log_final = pad_rows(log_final - self.final_shift, self.stride)
         self._build = build_of("hmm", self.n_states)
-        self._kernel = self._bind(layouts)
+        self.kernel = self._bind(layouts)
         table = emissions._lookup_table()
         self.lookup_table = None if table is None else pad_rows(table, self.stride)
-        self._weights = None if table is None else self._build.Weights(self.lookup_table)
+        self.weights = None if table is None else self._build.Weights(self.lookup_table)
 
         cycles = layouts.cycles_per_step + 2 * self.stride + 8
         width = max(self.stride if self.is_stationary else self.stride**2, *emissions.shape, 1)
@@ -114,12 +114,12 @@ class Engine:
     def block(self, encoded: Encoded, offset: int, step: int = 0) -> Block:
         """Prepare steps that lie at `offset` in all the data, and at `step` in their sequence."""
         block = Block()
-        block.kernel, block.encoded, block.step = self._kernel, encoded, step
+        block.kernel, block.encoded, block.step = self.kernel, encoded, step
         block.steps = slice(offset, offset + len(encoded))
-        if self._weights is None:
+        if self.weights is None:
             block.table, block.codes = self.emissions._tabulate(encoded, self.stride), None
         else:
-            block.table, block.codes = self._weights, encoded
+            block.table, block.codes = self.weights, encoded
         return block
 
     def stretch(self, data: Observations, sequence: int, start: int, stop: int) -> Block:

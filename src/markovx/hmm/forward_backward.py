@@ -20,7 +20,7 @@ from markovx.hmm.batch import OnImpossible, mask_impossible, solve
 from markovx.hmm.engine import Block, Engine, Pieces
 
 
-def score(block: Block, pieces: Pieces | None) -> float:
+def score(block: Block, pieces: Pieces) -> float:
     """Sum over the paths through a block."""
     return block.kernel.score(block.table, block.codes, pieces)
 
@@ -34,7 +34,7 @@ def perplexity(engine: Engine, data: Observations) -> Any:
     """Return exp(-log-likelihood / observations) for each sequence, or 1 if it has none."""
     present = np.zeros(data.n_steps + 1, dtype=bool)
 
-    def task(block: Block, pieces: Pieces | None) -> float:
+    def task(block: Block, pieces: Pieces) -> float:
         present[block.steps] = engine.emissions._present(block.encoded)
         return score(block, pieces)
 
@@ -51,7 +51,7 @@ def state_probabilities(
     check_result_size(8 * data.n_steps * engine.n_states, "The state probabilities")
     out = np.empty((data.n_steps, engine.n_states))
 
-    def task(block: Block, pieces: Pieces | None) -> float:
+    def task(block: Block, pieces: Pieces) -> float:
         run = block.kernel.smooth if smooth else block.kernel.filter
         return run(block.table, block.codes, pieces, out[block.steps])
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain, cycle, islice, repeat
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -34,7 +35,7 @@ Topology = Literal["ergodic", "left-to-right"]
 MAX_ERGODIC_STATES = 2048
 MAX_CELLS = 1 << 27  # states times the numbers in one state's emissions
 
-_RESTARTS = {"ergodic": 16, "left-to-right": 4}
+_LEAST_WAVE, _GREATEST_WAVE, _MOST_WAVES = 4, 16, 4
 _SAMPLE_STEPS = 1 << 16
 # While starts race on a sample, this keeps possible what only the rest of the data has.
 _SAMPLE_SMOOTHING = 0.01
@@ -84,28 +85,25 @@ def fit(
             f"n_states is {n_states:,}, and the limit is {MAX_ERGODIC_STATES:,} when every move is "
             "allowed. Build a sparse model, and refit it."
         )
-    restarts = (
-        _RESTARTS[topology] if restarts is None else whole_number(restarts, "restarts", least=1)
-    )
+    if restarts is not None:
+        restarts = whole_number(restarts, "restarts", least=1)
     updates = Updates(family, (), smoothing)
     data, weights, pooled = survey(x, family, weights, n_states)
     problem = trial = BaumWelch(data, weights, updates)
-    generators = rng.spawn(1 if n_states == 1 else restarts)
-    starts: list[Callable[[], HMM]]
+    starts: Iterator[HMM]
     if topology == "left-to-right":
         cut = partial(_left_to_right, family, pooled, data, weights, n_states)
-        starts = [partial(cut, own if i else None) for i, own in enumerate(generators)]
+        starts, wave_size, n_waves = map(cut, chain([None], repeat(rng))), _LEAST_WAVE, 1
     else:
         size = max(_SAMPLE_STEPS, 1024 * n_states)
         sample, sample_weights = take_sample(data, weights, pooled, size)
         if data.n_steps > 2 * size:
             trial = BaumWelch(sample, sample_weights, Updates(family, (), _SAMPLE_SMOOTHING))
         windows = [1, *window_lengths(sample.lengths, n_states)]
-        find = partial(_ergodic, family, pooled, sample.values, n_states)
-        starts = [
-            partial(find, windows[-i % len(windows)], own) for i, own in enumerate(generators)
-        ]
-    run = race(trial, starts, limits)
+        starts = (_ergodic(family, pooled, sample.values, n_states, w, rng) for w in cycle(windows))
+        wave_size, n_waves = max(min(4 * (n_states - 1), _GREATEST_WAVE), len(windows)), _MOST_WAVES
+    sizes = [restarts] if restarts else [wave_size] * n_waves
+    run = race(trial, (islice(starts, size) for size in (sizes if n_states > 1 else [1])), limits)
     n_parameters = updates.n_parameters(run.start)
     if trial is not problem:
         run = Run(problem, run.model, limits)

@@ -27,6 +27,7 @@ from markovx.emissions.base import Emissions
 from markovx.hmm import forward_backward
 from markovx.hmm.batch import OnImpossible
 from markovx.hmm.engine import Engine, log
+from markovx.hmm.lone import Lone
 from markovx.hmm.results import Decoding, Sample, Trellis
 from markovx.hmm.viterbi import viterbi
 
@@ -153,8 +154,9 @@ class HMM(Value):
         >>> mx.examples.casino().viterbi("12345666666").path[-1].item()
         'loaded'
         """
-        data = read_observations(x, self._shape, self._features)
-        engine = self._engine if transitions is None else self._by_step(transitions, data)
+        if transitions is None and on_impossible == "raise" and (found := self._lone.viterbi(x)):
+            return found
+        engine, data = self._prepare(x, transitions)
         path, log_prob = viterbi(engine, data, on_impossible)
         return Decoding(data.by_step(path, name="state"), log_prob, self._states)
 
@@ -169,9 +171,9 @@ class HMM(Value):
         >>> mx.examples.casino().log_likelihood(mx.Sequences(["66", "12", ""])).round(2).tolist()
         [-1.99, -3.98, 0.0]
         """
-        data = read_observations(x, self._shape, self._features)
-        engine = self._engine if transitions is None else self._by_step(transitions, data)
-        return forward_backward.log_likelihood(engine, data)
+        if transitions is None and (found := self._lone.log_likelihood(x)) is not None:
+            return found
+        return forward_backward.log_likelihood(*self._prepare(x, transitions))
 
     def perplexity(self, x: Any, *, transitions: Any = None) -> Any:
         """Return ``exp(-log_likelihood / n)`` for each sequence of n present observations.
@@ -195,9 +197,7 @@ class HMM(Value):
         >>> mx.examples.casino().posteriors("666").round(2).tolist()
         [[0.06, 0.94], [0.05, 0.95], [0.06, 0.94]]
         """
-        engine, data = self._prepare(x, transitions)
-        found = forward_backward.state_probabilities(engine, data, on_impossible, smooth=True)
-        return data.by_step(found, columns=self.states)
+        return self._state_probabilities(x, transitions, on_impossible, True)
 
     def filter(
         self, x: Any, *, transitions: Any = None, on_impossible: OnImpossible = "raise"
@@ -212,9 +212,7 @@ class HMM(Value):
         >>> mx.examples.casino().filter("666").round(2).tolist()
         [[0.25, 0.75], [0.11, 0.89], [0.06, 0.94]]
         """
-        engine, data = self._open_ended._prepare(x, transitions)
-        found = forward_backward.state_probabilities(engine, data, on_impossible, smooth=False)
-        return data.by_step(found, columns=self.states)
+        return self._open_ended._state_probabilities(x, transitions, on_impossible, False)
 
     def posterior_decode(
         self, x: Any, *, transitions: Any = None, on_impossible: OnImpossible = "raise"
@@ -389,7 +387,8 @@ class HMM(Value):
         topology : {"ergodic", "left-to-right"}
             Whether any move is allowed, or paths start in state 0 and stay or move to the next.
         restarts : int, optional
-            The number of starts: by default 16, or 4 from left to right.
+            The number of starts. By default, waves of up to 16 race until two runs reach the
+            same best optimum, for at most four waves; from left to right, there are 4 starts.
         weights, smoothing, max_iter, tolerance
             As for `refit`.
         rng : int or numpy.random.Generator, optional
@@ -592,8 +591,19 @@ class HMM(Value):
                 f"No path of {length} steps ends in a state with a positive final weight."
             ) from None
 
+    def _state_probabilities(
+        self, x: Any, transitions: Any, on_impossible: OnImpossible, smooth: bool
+    ) -> Any:
+        if transitions is None and on_impossible == "raise":
+            found = self._lone.state_probabilities(x, smooth)
+            if found is not None:
+                return found
+        engine, data = self._prepare(x, transitions)
+        found = forward_backward.state_probabilities(engine, data, on_impossible, smooth=smooth)
+        return data.by_step(found, columns=self.states)
+
     def _prepare(self, x: Any, transitions: Any) -> tuple[Engine, Observations]:
-        data = read_observations(x, self._shape, self._features)
+        data = self._read(x)
         return self._engine if transitions is None else self._by_step(transitions, data), data
 
     def _by_step(self, transitions: Any, data: Observations) -> Engine:
@@ -607,6 +617,10 @@ class HMM(Value):
         sources, targets, probabilities = self._transitions.edges()
         layouts = Layouts(self.n_states, sources, targets, log(probabilities))
         return Engine(layouts, log(self._initial), log(self._final), self._emissions)
+
+    @cached_property
+    def _lone(self) -> Lone:
+        return Lone(self._engine, self._states)
 
     @cached_property
     def _rows(self) -> Rows:

@@ -56,9 +56,6 @@ class _Posteriors(Observations):
         self._long: dict[int, LongSequence] = {}
         for_each_part(engine, data, self._settle, "Smoothing")
 
-    def whole(self) -> Raw:
-        return self.sequences(0, 1)
-
     def sequences(self, first: int, last: int) -> Raw:
         return self._smooth(*prepare(self._engine, self._data, first, last))
 
@@ -82,7 +79,7 @@ class _Posteriors(Observations):
             sequence.solve()
             self._long[part.first] = sequence
 
-    def _smooth(self, block: Block, pieces: Pieces | None) -> Floats:
+    def _smooth(self, block: Block, pieces: Pieces) -> Floats:
         scores = np.empty((len(block.encoded), self._engine.n_states))
         block.kernel.smooth(block.table, block.codes, pieces, scores)
         np.fmax(np.fmin(scores, 1, out=scores), 0, out=scores)  # an impossible sequence has NaNs

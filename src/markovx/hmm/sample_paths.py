@@ -43,8 +43,8 @@ def sample_paths(
     seeds = rng.integers(1 << 64, size=max(-(-count // height), 1), dtype=np.uint64).tolist()
     outcome = Outcome(engine, data)
 
-    def draw(block: Block, pieces: Pieces | None, continued: bool = False) -> None:
-        if continued and pieces is not None:  # looking ahead makes the kernel check that step too
+    def draw(block: Block, pieces: Pieces, continued: bool = False) -> None:
+        if continued:  # looking ahead makes the kernel check that step too
             pieces.ahead, pieces.carry_scales = np.empty(engine.stride), np.empty(1)
 
         def draw_rows(chunk: int) -> None:

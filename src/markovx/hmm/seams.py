@@ -31,12 +31,10 @@ _SHORTEST_WINDOW = 16
 _N_PROBES = 3
 
 
-def decode_block(
-    engine: Engine, block: Block, pieces: Pieces | None, path: NDArray[np.int32]
-) -> float:
+def decode_block(engine: Engine, block: Block, pieces: Pieces, path: NDArray[np.int32]) -> float:
     """Write a block's best path. The piece before one must end where this path can follow."""
     total = block.kernel.decode(block.table, block.codes, pieces, path)
-    if pieces is not None and pieces.behind is not None:
+    if pieces.behind is not None:
         pieces.behind[:] = engine.log_columns(path[pieces.starts], block.step)
     return total
 
@@ -138,17 +136,17 @@ class LongSequence:
             pieces.behind = self._behind[which]
         return task(block, pieces)
 
-    def _look_ahead(self, block: Block, pieces: Pieces | None) -> None:
+    def _look_ahead(self, block: Block, pieces: Pieces) -> None:
         block.kernel.score(block.table, block.codes, pieces, self._best)
 
-    def _look_behind(self, block: Block, pieces: Pieces | None) -> None:
+    def _look_behind(self, block: Block, pieces: Pieces) -> None:
         if self._best:
             path = np.empty(len(block.encoded), dtype=np.int32)
             decode_block(self._engine, block, pieces, path)
         else:
             block.kernel.score(block.table, block.codes, pieces, False, True)
 
-    def _look_both_ways(self, block: Block, pieces: Pieces | None) -> None:
+    def _look_both_ways(self, block: Block, pieces: Pieces) -> None:
         self._look_behind(block, pieces)
         if not self._best:  # decoding has looked ahead already
             self._look_ahead(block, pieces)

@@ -120,8 +120,7 @@ def expect(
         sequence = LongSequence(engine, data, part.first, "Fitting", best=False)
         firsts, lasts = np.empty((2, len(sequence.entries), engine.n_states))
 
-        def task(block: Block, pieces: Pieces | None) -> Statistics:
-            assert pieces is not None
+        def task(block: Block, pieces: Pieces) -> Statistics:
             pieces.weights = None if weights is None else np.full(len(pieces.starts), weight)
             found, posteriors = smooth(block, pieces)
             which = sequence.bounds.searchsorted(block.step + pieces.starts)

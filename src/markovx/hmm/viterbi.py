@@ -24,9 +24,7 @@ def viterbi(
     """Return the paths end to end, and their log probabilities."""
     path = np.empty(data.n_steps, np.int32)
 
-    def task(block: Block, pieces: Pieces | None) -> float:
-        if pieces is None:
-            return block.kernel.decode(block.table, block.codes, None, path)
+    def task(block: Block, pieces: Pieces) -> float:
         return decode_block(engine, block, pieces, path[block.steps])
 
     totals = solve(engine, data, task, "Decoding", on_impossible, best=True)
@@ -36,7 +34,7 @@ def viterbi(
 def best_log_prob(engine: Engine, data: Observations) -> Any:
     """Return the best paths' log probabilities without finding the paths: -inf if there is none."""
 
-    def task(block: Block, pieces: Pieces | None) -> float:
+    def task(block: Block, pieces: Pieces) -> float:
         return block.kernel.score(block.table, block.codes, pieces, True)
 
     return solve(engine, data, task, "Scoring", "mask", best=True, two_sided=False)
