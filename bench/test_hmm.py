@@ -27,13 +27,11 @@ CALLS = {
     "viterbi": mx.HMM.viterbi,
     "log_likelihood": mx.HMM.log_likelihood,
     "posteriors": mx.HMM.posteriors,
-    "em": lambda model, x: model.refit(x, max_iter=1),
+    "em": lambda model, x: model.refit(x, max_iter=1, tolerance=None),
 }
 PASSES = {"viterbi": 1, "log_likelihood": 1, "posteriors": 2, "em": 3}  # over the transitions
 DECODING = ["viterbi", "log_likelihood", "posteriors"]
-TASKS = [*DECODING, "em"] if hasattr(mx.HMM, "refit") else DECODING
-
-pytestmark = pytest.mark.filterwarnings("ignore::markovx.ConvergenceWarning")
+TASKS = [*DECODING, "em"]
 
 
 @cache

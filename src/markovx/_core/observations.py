@@ -125,8 +125,8 @@ class Observations:
 class _Columns(Observations):
     """One sequence of vectors, held as a frame's columns and stacked only a chunk at a time."""
 
-    def __init__(self, values: list[NDArray[Any]]) -> None:
-        self.values, self.n_steps = values, len(values[0])
+    def __init__(self, values: list[NDArray[Any]], order: list[int] | None) -> None:
+        self.values, self.n_steps, self._feature_order = values, len(values[0]), order
 
     def _slice(self, values: Any, start: int, stop: int) -> Raw:
         order = self._feature_order or range(len(values))
@@ -227,7 +227,7 @@ def read_observations(
     if isinstance(x, bytes | bytearray):
         return Observations(np.frombuffer(x, "S1"))
     if is_frame(x) and shape == (len(x.columns),) != (1,):
-        return _with_columns(_Columns(split_columns(x)), tuple(x.columns), features)
+        return _Columns(split_columns(x), _feature_order(tuple(x.columns), features))
     if is_frame(x) or is_series(x):
         values, columns = to_array(x)
         if _holds_sequences(values):

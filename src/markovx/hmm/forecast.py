@@ -48,7 +48,7 @@ def _last_filters(
     """Return the filter at each sequence's last step, and the log totals."""
     last, ends = np.zeros((len(data.lengths), engine.n_states)), data.offsets[1:]
 
-    def task(block: Block, pieces: Pieces | None) -> float:
+    def task(block: Block, pieces: Pieces) -> float:
         first, stop = ends.searchsorted([block.steps.start, block.steps.stop], side="right")
         if first == stop:
             return block.kernel.score(block.table, block.codes, pieces)
