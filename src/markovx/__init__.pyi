@@ -9,7 +9,11 @@ from markovx._core.fit import Fit as Fit
 from markovx._core.options import build_info as build_info
 from markovx._core.options import options as options
 from markovx._core.sequences import Sequences as Sequences
+from markovx.chain.inhomogeneous import InhomogeneousChain as InhomogeneousChain
 from markovx.chain.model import MarkovChain as MarkovChain
+from markovx.chain.ngram import NGram as NGram
+from markovx.chain.order import order_test as order_test
+from markovx.chain.pagerank import pagerank as pagerank
 from markovx.hmm.accuracy import MatchedAccuracy as MatchedAccuracy
 from markovx.hmm.accuracy import bit_error_rate as bit_error_rate
 from markovx.hmm.accuracy import matched_accuracy as matched_accuracy

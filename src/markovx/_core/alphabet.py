@@ -12,6 +12,7 @@ from markovx._core.errors import DataError
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import plain
 from markovx._core.observations import Raw
+from markovx._kernels.symbols import all_below
 
 _MAX_COUNTED = 1 << 21
 
@@ -19,9 +20,14 @@ _MAX_COUNTED = 1 << 21
 def find_alphabet(chunks: Iterable[Raw], what: str) -> list[Hashable]:
     """Return the distinct values that are not missing: sorted, or if they cannot be, as met."""
     seen: dict[Any, None] = {}
-    n_steps = 0
+    n_steps, n_counted = 0, 0
     for raw in chunks:
         n_steps += len(raw)
+        while n_counted in seen:
+            n_counted += 1
+        is_codes = type(raw) is np.ndarray and raw.dtype == np.int64
+        if is_codes and n_counted and all_below(np.ascontiguousarray(raw), n_counted):
+            continue
         try:
             seen.update(dict.fromkeys(_distinct(raw)))
         except TypeError:
@@ -32,7 +38,9 @@ def find_alphabet(chunks: Iterable[Raw], what: str) -> list[Hashable]:
                     "Use a string, a number or a tuple."
                 ) from None
             seen.update(dict.fromkeys(filter(_is_hashable, _distinct(raw))))
-    names = list(dict.fromkeys(_as_name(item) for item in seen if not is_missing(item)))
+    names = list(seen)
+    if not set(map(type, names)) <= {str, int}:
+        names = list(dict.fromkeys(_as_name(item) for item in seen if not is_missing(item)))
     if not names:
         raise DataError("There is no observation in the data, so there is nothing to fit.")
     if len(names) == n_steps > 1:

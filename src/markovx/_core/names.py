@@ -75,6 +75,13 @@ class Names:
             raise DataError(self.describe_unknown(name))
         return position
 
+    def mask(self, chosen: Any) -> NDArray[np.bool_]:
+        """Return which names are `chosen`: one name, or a collection of them."""
+        is_one = self.find(chosen) is not None or isinstance(chosen, str) or not np.iterable(chosen)
+        mask = np.zeros(len(self), dtype=bool)
+        mask[[self.index(name) for name in ([chosen] if is_one else chosen)]] = True
+        return mask
+
     def take(self, indices: NDArray[np.integer[Any]]) -> NDArray[Any]:
         """Return the names at `indices`, in an array of the same shape."""
         return indices if self.is_default else self.array.take(indices)
@@ -130,7 +137,9 @@ def _read(names: Iterable[Hashable], count: int, what: str) -> Sequence[Hashable
         raise ModelError(f"The {what} names are a set, which has no order. Give a list.")
     if not np.iterable(names):
         raise ModelError(f"The {what} names must be a list, not {reprlib.repr(names)}.")
-    values = names if isinstance(names, range) else tuple(map(plain, names))
+    values = names if isinstance(names, range) else tuple(names)
+    are_simple = isinstance(values, range) or set(map(type, values)) <= {str, int}
+    values = values if are_simple else tuple(map(plain, values))
     if len(values) != count:
         raise ModelError(
             f"There are {len(values)} {what} names, {reprlib.repr(values)}, for {count} {what}s. "
@@ -138,7 +147,7 @@ def _read(names: Iterable[Hashable], count: int, what: str) -> Sequence[Hashable
         )
     if counts_from_zero(values):
         return range(count)
-    if not set(map(type, values)) <= {str, int}:
+    if not are_simple:
         for i, name in enumerate(values):
             _check_name(name, f"The name of {what} {i}")
     if len(set(values)) < count:

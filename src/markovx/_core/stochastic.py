@@ -74,6 +74,9 @@ class StochasticMatrix:
         self._matrix = read_matrix(value, rows, columns, what)
         if used is not None and not used.all():
             self._clear(~used)
+        if isinstance(self._matrix, np.ndarray) and _is_plainly_stochastic(self._matrix):
+            self._matrix.flags.writeable = False
+            return
         # Both forms are checked through their non-zeros, so that they round alike.
         sources, targets, weights = self.edges()
         _check_weights(
@@ -199,6 +202,14 @@ def _read_weights(value: Any, names: Names, what: str) -> Floats:
     if not vector.any():
         raise ModelError(f"{what} is all zeros. Give at least one {names.what} a positive weight.")
     return vector
+
+
+def _is_plainly_stochastic(matrix: Floats) -> bool:
+    """Pass a large matrix quickly, by so large a margin that the order of summing cannot matter."""
+    if matrix.size < 10_000 or not 0 <= (least := matrix.min()) <= matrix.max() <= 1:
+        return False
+    counts = matrix.shape[1] if least else np.count_nonzero(matrix, axis=1)
+    return bool((np.abs(matrix.sum(axis=1) - 1) <= counts * _EPSILON / 8).all())
 
 
 def _check_weights(weights: Floats, place: Callable[[int], str]) -> None:

@@ -17,3 +17,14 @@ class RowSampler:
 
     def walk(self, paths: NDArray[np.int32], seed: int, position: int, pitch: int) -> None:
         """Continue each path from its first state; (i, t) uses ``position + i * pitch + t``."""
+
+    def walk_until(
+        self,
+        firsts: NDArray[np.int32],
+        stops: NDArray[np.uint8],
+        lengths: Indices,
+        out: NDArray[np.int32] | None,
+        seed: int,
+        position: int,
+    ) -> None:
+        """Cut each of `lengths` to where its path first stops, and write the paths end to end."""

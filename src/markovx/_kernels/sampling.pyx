@@ -1,100 +1,131 @@
-"""Draws from the rows of a stochastic matrix in constant time, by Walker's alias method.
-
-Each non-zero of a row owns an equal slot. A slot gives its own column up to a threshold and one
-other column above it, so a column with probability 0 can never be drawn.
-"""
+"""Builds alias tables, and walks on them. `sampling.pyi` documents the calls."""
 
 cimport cython
-from libc.stdint cimport UINT64_MAX, int32_t, uint64_t
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint64_t
+from libcpp.vector cimport vector
 
-from markovx._kernels.memory cimport Span, allocate, release, span_of
+from markovx._kernels.memory cimport Span, span_of
 from markovx._kernels.uniform cimport random_bits
 
+import numpy as np
 
-cdef extern from * nogil:
-    ctypedef uint64_t uint128 "unsigned __int128"
-
-
-cdef struct Slot:
-    uint64_t threshold
-    int32_t columns[2]
+cdef enum:
+    ABREAST = 16  # paths that advance together, so that their cache misses overlap
+    SIGNAL_MASK = (1 << 22) - 1
 
 
 cdef void fill_row(
-    Slot* slots, const Py_ssize_t* columns, const double* weights, Py_ssize_t count
+    Slot* slots, Py_ssize_t n_slots, const Py_ssize_t* columns, const double* weights,
+    Py_ssize_t count, double* shares, int32_t* queue,
 ) noexcept nogil:
-    """Top up each light slot from a heavy one, in a single pass (Vose, 1991)."""
-    cdef Py_ssize_t i, light, scan = 0, heavy = 0
-    cdef double scale = 0, spare, share
+    """Top up each light slot from a heavy one (Vose, 1991). Slots past `count` start empty."""
+    cdef Py_ssize_t i, light, n_light = 0, heavy = n_slots
+    cdef double scale = 0
     for i in range(count):
         scale += weights[i]
-        slots[i] = Slot(UINT64_MAX, [<int32_t>columns[i], <int32_t>columns[i]])
-    scale = count / scale
-    while heavy < count and weights[heavy] * scale < 1:
-        heavy += 1
-    spare = weights[heavy] * scale if heavy < count else 0
-    while heavy < count:
-        if spare < 1:  # it has given so much that it is light itself
-            light, share = heavy, spare
-            heavy += 1
-            while heavy < count and weights[heavy] * scale < 1:
-                heavy += 1
-            if heavy == count:
-                return
-            spare = weights[heavy] * scale
-        else:
-            while scan < count and weights[scan] * scale >= 1:
-                scan += 1
-            if scan == count:
-                return
-            light, share = scan, weights[scan] * scale
-            scan += 1
-        slots[light].threshold = <uint64_t>(share * 18446744073709551616.0)
-        slots[light].columns[1] = <int32_t>columns[heavy]
-        spare = (spare - 1) + share
+    scale = n_slots / scale
+    # Light slots fill the queue from its start, and heavy ones from its end, with no branch.
+    for i in range(n_slots):
+        shares[i] = weights[i] * scale if i < count else 0
+        slots[i].threshold = UINT64_MAX
+        slots[i].columns[0] = slots[i].columns[1] = <int32_t>columns[min(i, count - 1)]
+        queue[n_light] = queue[heavy - 1] = i
+        n_light += shares[i] < 1
+        heavy -= shares[i] >= 1
+    # A heavy slot that has given enough is light itself, and already next in the queue.
+    i = 0
+    while i < heavy < n_slots:
+        light = queue[i]
+        slots[light].threshold = <uint64_t><long long>(shares[light] * 9223372036854775808.0) << 1
+        slots[light].columns[1] = slots[queue[heavy]].columns[0]
+        shares[queue[heavy]] = (shares[queue[heavy]] - 1) + shares[light]
+        heavy += shares[queue[heavy]] < 1
+        i += 1
 
 
 @cython.final
 cdef class RowSampler:
-    cdef const Py_ssize_t[::1] starts
-    cdef Slot* slots
+    cdef readonly object slots, starts
+    cdef readonly Py_ssize_t width
+    cdef Table table
 
-    def __cinit__(
-        self, const Py_ssize_t[::1] starts, const Py_ssize_t[::1] columns, const double[::1] weights
-    ):
-        cdef Py_ssize_t row, first
+    def __cinit__(self, starts, const Py_ssize_t[::1] columns, const double[::1] weights):
+        cdef const Py_ssize_t[::1] bounds = starts
+        cdef Py_ssize_t n_rows = bounds.shape[0] - 1, widest = 0, row, first, count
+        cdef vector[double] shares
+        cdef vector[int32_t] queue
+        for row in range(n_rows):
+            widest = max(widest, bounds[row + 1] - bounds[row])
         self.starts = starts
-        self.slots = <Slot*>allocate(columns.shape[0] * sizeof(Slot) // sizeof(double))
+        self.width = widest if n_rows * widest <= 1.5 * columns.shape[0] + 1024 else 0
+        # numpy asks for huge pages, which a walk on a large table needs.
+        self.slots = np.empty(2 * max(n_rows * self.width, columns.shape[0]), np.uint64)
+        self.table = table_of(self)
+        shares.resize(widest)
+        queue.resize(widest)
         with nogil:
-            for row in range(starts.shape[0] - 1):
-                first = starts[row]
-                fill_row(
-                    self.slots + first, &columns[first], &weights[first], starts[row + 1] - first
-                )
-
-    def __dealloc__(self):
-        release(<double*>self.slots)
-
-    cdef inline int32_t choose(self, int32_t row, uint64_t bits) noexcept nogil:
-        # The product's high half picks the slot, and its low half is uniform within it.
-        cdef uint128 product = <uint128>bits * <uint64_t>(self.starts[row + 1] - self.starts[row])
-        cdef const Slot* slot = self.slots + self.starts[row] + <Py_ssize_t>(product >> 64)
-        return slot.columns[<uint64_t>product >= slot.threshold]
+            for row in range(n_rows):
+                first, count = bounds[row], bounds[row + 1] - bounds[row]
+                if count:
+                    fill_row(
+                        <Slot*>self.table.slots + (row * widest if self.width else first),
+                        widest if self.width else count,
+                        &columns[first], &weights[first], count, shares.data(), queue.data(),
+                    )
 
     def draw(self, rows, out, uint64_t seed, uint64_t position):
         cdef Span given = span_of(rows, sizeof(int32_t))
+        cdef const int32_t* origins = <int32_t*>given.data
         cdef int32_t* columns = <int32_t*>span_of(out, sizeof(int32_t)).data
+        cdef Table table = self.table
         cdef Py_ssize_t t
         with nogil:
             for t in range(given.size):
-                columns[t] = self.choose((<int32_t*>given.data)[t], random_bits(seed, position + t))
+                columns[t] = choose(table, origins[t], random_bits(seed, position + t))
 
     def walk(self, int32_t[:, :] paths, uint64_t seed, uint64_t position, uint64_t pitch):
-        cdef Py_ssize_t i, t
+        cdef Table table = self.table
+        cdef Py_ssize_t group, i, t, n_paths = paths.shape[0]
+        cdef int32_t states[ABREAST]
+        cdef int32_t state = paths[0, 0]
+        with nogil:
+            if n_paths == 1:
+                for t in range(1, paths.shape[1]):
+                    state = choose(table, state, random_bits(seed, position + t))
+                    paths[0, t] = state
+            else:
+                for group in range((n_paths + ABREAST - 1) // ABREAST):
+                    for i in range(group * ABREAST, min((group + 1) * ABREAST, n_paths)):
+                        states[i % ABREAST] = paths[i, 0]
+                    for t in range(1, paths.shape[1]):
+                        for i in range(group * ABREAST, min((group + 1) * ABREAST, n_paths)):
+                            state = choose(
+                                table, states[i % ABREAST],
+                                random_bits(seed, position + i * pitch + t),
+                            )
+                            paths[i, t] = states[i % ABREAST] = state
+
+    def walk_until(
+        self, const int32_t[::1] firsts, const uint8_t[::1] stops, Py_ssize_t[::1] lengths, out,
+        uint64_t seed, uint64_t position,
+    ):
+        cdef Table table = self.table
+        cdef int32_t* written = <int32_t*>span_of(out, sizeof(int32_t)).data
+        cdef Py_ssize_t i, t, total = 0
+        cdef uint64_t stream
         cdef int32_t state
         with nogil:
-            for i in range(paths.shape[0]):
-                state = paths[i, 0]
-                for t in range(1, paths.shape[1]):
-                    state = self.choose(state, random_bits(seed, position + i * pitch + t))
-                    paths[i, t] = state
+            for i in range(firsts.shape[0]):
+                state, stream = firsts[i], random_bits(seed, position + i)
+                for t in range(lengths[i]):
+                    if written:
+                        written[total] = state
+                    total += 1
+                    if stops[state]:
+                        lengths[i] = t + 1
+                        break
+                    state = choose(table, state, random_bits(stream, t))
+                    if not total & SIGNAL_MASK:
+                        with gil:
+                            PyErr_CheckSignals()

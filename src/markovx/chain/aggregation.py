@@ -44,7 +44,8 @@ _NEGLIGIBLE = 1e-280
 def iterate(weights: Matrix, solve_blocks: Solver) -> Floats:
     """Return the stationary distribution of irreducible weights, or warn of its error."""
     graph = without_loops(weights)
-    n, totals = graph.shape[0], graph @ np.ones(graph.shape[0])
+    n = graph.shape[0]
+    totals: Floats = graph.sum(axis=1)
     incoming = arrays_of(graph.T.tocsr())
     pair = np.random.default_rng(0).uniform(0.5, 1.5, (n, 2))
     # Block masses differ by chance only to this extent, so the spread understates their error.

@@ -14,11 +14,12 @@ import numpy as np
 from markovx._core.arguments import check_result_size
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_series
-from markovx._core.labelled import Floats, Matrix
+from markovx._core.labelled import Floats, Matrix, read_vector
 from markovx._core.names import Names
 from markovx._core.stochastic import probability_vector
 from markovx._core.value import Value
 from markovx.chain import passage
+from markovx.chain.averages import asymptotic_variance
 from markovx.chain.classes import CommunicatingClass, Partition
 from markovx.chain.graphs import Indices, Mask, restrict
 from markovx.chain.passage import Absorption
@@ -74,12 +75,9 @@ class Process(Value):
 
     def _targets(self, targets: Any) -> Mask:
         """Return which states are among `targets`: one name, or a collection of them."""
-        is_one = self._states.find(targets) is not None or isinstance(targets, str)
-        names = [targets] if is_one or not np.iterable(targets) else list(targets)
-        if not names:
+        mask = self._states.mask(targets)
+        if not mask.any():
             raise DataError("targets is empty. Name at least one state.")
-        mask = np.zeros(self.n_states, dtype=bool)
-        mask[[self.index(name) for name in names]] = True
         return mask
 
     def _names(self, positions: Indices) -> tuple[Hashable, ...]:
@@ -217,6 +215,43 @@ class FiniteChain(Process):
         [10.0, 0.0]
         """
         return self._from(start, passage.hitting_time(self._weights, self._targets(targets)))
+
+    def long_run_mean(self, values: Any) -> float:
+        """Return the long-run average of a function of the state.
+
+        Parameters
+        ----------
+        values : array_like of shape (N,), or dict
+            The function's value in each state. A dict's default is 0.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> round(mx.examples.weather().long_run_mean({"rainy": 12}), 6)
+        2.0
+        """
+        return float(self.stationary() @ self._function(values))
+
+    def asymptotic_variance(self, values: Any) -> float:
+        """Return v such that the average of `values` over a long time t has variance ``v / t``.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> round(mx.examples.weather().asymptotic_variance({"rainy": 1}), 4)
+        0.3241
+        """
+        function = self._function(values)
+        return asymptotic_variance(self._weights, self.stationary(), function, self._tick)
+
+    def _function(self, values: Any) -> Floats:
+        vector = read_vector(values, self._states, "values")
+        if not np.isfinite(vector).all():
+            i = int(np.isfinite(vector).argmin())
+            raise DataError(
+                f"values at state {self.states[i]!r} is {vector[i]}, but must be finite."
+            )
+        return vector
 
     def _from(self, start: Any, values: Floats) -> Any:
         if start is None:

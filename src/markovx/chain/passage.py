@@ -14,6 +14,7 @@ import numpy as np
 from markovx._core.arguments import check_result_size
 from markovx._core.labelled import Floats, Matrix
 from markovx.chain.classes import Partition
+from markovx.chain.evolution import trajectory
 from markovx.chain.graphs import (
     Indices,
     Mask,
@@ -81,6 +82,18 @@ def hitting_time(weights: Matrix, targets: Mask) -> Floats:
     time = np.where(may_miss, np.inf, 0.0)
     time[on_the_way] = system_on(weights, on_the_way).solve(np.ones(on_the_way.sum()))
     return time
+
+
+def first_arrivals(matrix: Matrix, targets: Mask, start: Floats, steps: list[int]) -> Floats:
+    """Return the probability of first reaching a target at each of some increasing steps."""
+    from scipy.sparse import block_array
+
+    # Every target leads to one extra state, so no path is at a target twice.
+    n, graph = len(start), as_graph(matrix)
+    onward, exits = keep_edges(graph, ~targets[sources_of(graph)]), as_graph(targets[:, np.newaxis])
+    moves = as_graph(block_array([[onward, exits], [None, as_graph([[1]])]]))
+    reached = trajectory(np.append(start, 0)[np.newaxis], moves, steps)
+    return np.array([rows[0, :n][targets].sum() for rows in reached])
 
 
 def _prospects(weights: Matrix, targets: Mask) -> tuple[Mask, Mask]:

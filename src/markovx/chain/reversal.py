@@ -15,19 +15,34 @@ def in_detailed_balance(weights: Matrix) -> bool:
 
     Detailed balance fixes ``log pi`` along a spanning forest. The other edges must then agree.
     """
+    rises = _rises(weights)
+    if rises is None:
+        return False
+    height = _heights(rises)
+    above, below = height[rises.indices], height[sources_of(rises)]
+    rounding = 64 * np.finfo(np.float64).eps * np.abs(above)
+    return bool((np.abs(above - below - rises.data) <= _TOLERANCE + rounding).all())
+
+
+def log_least_mass(weights: Matrix) -> float:
+    """Return the log of the least stationary probability of an irreducible, reversible chain."""
+    rises = _rises(weights)
+    assert rises is not None
+    height = _heights(rises)
+    return float(height.min() - np.logaddexp.reduce(height))
+
+
+def _rises(weights: Matrix) -> Graph | None:
+    """Return the log of each move's weight over its reverse's, or None if one has no reverse."""
     forward = without_loops(weights)
     backward = forward.T.tocsr()
     if not (
         np.array_equal(forward.indptr, backward.indptr)
         and np.array_equal(forward.indices, backward.indices)
     ):
-        return False
-    rises = forward.copy()
-    rises.data = np.log(forward.data) - np.log(backward.data)
-    height = _heights(rises)
-    above, below = height[rises.indices], height[sources_of(rises)]
-    rounding = 64 * np.finfo(np.float64).eps * np.abs(above)
-    return bool((np.abs(above - below - rises.data) <= _TOLERANCE + rounding).all())
+        return None
+    forward.data = np.log(forward.data) - np.log(backward.data)
+    return forward
 
 
 def _heights(rises: Graph) -> Floats:

@@ -8,10 +8,12 @@ SAVABLE = {
     "GaussianMixture": "markovx.emissions.mixture:GaussianMixture",
     "HMM": "markovx.hmm.model:HMM",
     "Independent": "markovx.emissions.independent:Independent",
+    "InhomogeneousChain": "markovx.chain.inhomogeneous:InhomogeneousChain",
     "LogScores": "markovx.emissions.scores:LogScores",
     "MDP": "markovx.mdp.model:MDP",
     "MarkovChain": "markovx.chain.model:MarkovChain",
     "Multinomial": "markovx.emissions.multinomial:Multinomial",
+    "NGram": "markovx.chain.ngram:NGram",
     "Poisson": "markovx.emissions.poisson:Poisson",
     "Suffixes": "markovx.emissions.suffixes:Suffixes",
 }

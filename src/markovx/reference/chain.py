@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 Table = Sequence[Sequence[Any]]
@@ -82,3 +83,39 @@ def gauss_seidel(weights: Table, mass: Sequence[float]) -> list[float]:
         others = [j for j in range(len(row)) if j != i]
         mass[i] = sum(mass[j] * weights[j][i] for j in others) / sum(row[j] for j in others)
     return mass
+
+
+def count_pairs(path: Sequence[int], n_states: int) -> list[list[int]]:
+    """Return how often each state follows each other.
+
+    Examples
+    --------
+    >>> count_pairs([0, 0, 1, 0], 2)
+    [[1, 1], [1, 0]]
+    """
+    counts = [[0] * n_states for _ in range(n_states)]
+    for source, target in pairwise(path):
+        counts[source][target] += 1
+    return counts
+
+
+def pagerank(
+    links: Sequence[Mapping[int, float]], damping: float, jumps: Sequence[float], steps: int
+) -> list[float]:
+    """Return the ranks after some steps of the power method. Each node maps targets to weights.
+
+    Examples
+    --------
+    >>> pagerank([{1: 1}, {}], 0.5, [0.5, 0.5], 1)
+    [0.375, 0.625]
+    """
+    ranks = list(jumps)
+    for _ in range(steps):
+        followed = [0.0] * len(links)
+        for rank, targets in zip(ranks, links, strict=True):
+            total = sum(targets.values())
+            for target, weight in targets.items():
+                followed[target] += damping * rank * weight / total
+        jumped = 1 - sum(followed)
+        ranks = [share + jumped * jump for share, jump in zip(followed, jumps, strict=True)]
+    return ranks

@@ -1,0 +1,265 @@
+"""The counts of an n-gram model in a trie of contexts. `ngram.pyi` documents the calls.
+
+A context's parent lacks its oldest symbol, and context 0 is empty. An entry is a context and a
+symbol that was seen after it.
+"""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from markovx._kernels.sampling cimport Table, choose, table_of, uint128
+from markovx._kernels.uniform cimport random_bits
+
+import numpy as np
+
+cdef enum:
+    BLANK = -1  # nothing is known this far back
+    SIGNAL_MASK = (1 << 22) - 1
+
+
+cdef struct Pair:
+    int32_t context
+    int32_t symbol
+
+
+@cython.final
+cdef class Numbering:
+    """Numbers pairs in order of first appearance, in a hash table with linear probing."""
+
+    cdef vector[int32_t] slots
+    cdef vector[Pair] pairs
+    cdef int shift
+
+    def __cinit__(self, Py_ssize_t expected):
+        self.pairs.reserve(expected)
+        self.rehash(int(2 * expected + 1).bit_length())
+
+    cdef int rehash(self, int n_bits) except -1 nogil:
+        cdef size_t i
+        self.shift = 64 - n_bits
+        self.slots.assign(<size_t>1 << n_bits, -1)
+        for i in range(self.pairs.size()):
+            self.slot(self.pairs[i].context, self.pairs[i].symbol)[0] = i
+        return 0
+
+    cdef inline int32_t* slot(self, int32_t context, int32_t symbol) noexcept nogil:
+        cdef uint64_t key = (<uint64_t>context << 32 | <uint32_t>symbol) * 0x9E3779B97F4A7C15ULL
+        cdef size_t at = (key ^ key >> 29) * 0xBF58476D1CE4E5B9ULL >> self.shift
+        while self.slots[at] >= 0 and (
+            self.pairs[self.slots[at]].context != context
+            or self.pairs[self.slots[at]].symbol != symbol
+        ):
+            at = (at + 1) & (self.slots.size() - 1)
+        return &self.slots[at]
+
+    cdef inline int32_t find(self, int32_t context, int32_t symbol) noexcept nogil:
+        return self.slot(context, symbol)[0]
+
+    cdef inline int32_t add(self, int32_t context, int32_t symbol) except -1 nogil:
+        cdef int32_t* slot = self.slot(context, symbol)
+        cdef int32_t number = slot[0]
+        if number < 0:
+            number = slot[0] = self.pairs.size()
+            self.pairs.push_back(Pair(context, symbol))
+            if 2 * self.pairs.size() > self.slots.size():
+                self.rehash(65 - self.shift)
+        return number
+
+    cdef object to_array(self):
+        return copy_of(<int32_t*>self.pairs.data(), 2 * self.pairs.size()).reshape(-1, 2)
+
+
+cdef object copy_of(const int32_t* values, Py_ssize_t count):
+    array = np.empty(count, np.int32)
+    cdef int32_t[::1] view = array
+    cdef Py_ssize_t i
+    for i in range(count):
+        view[i] = values[i]
+    return array
+
+
+@cython.final
+cdef class Trie:
+    cdef Numbering contexts, entries
+    cdef vector[double] seen, counts, probabilities, leftovers, totals
+    cdef vector[int32_t] shorter  # the same symbol's entry in the parent context
+    cdef Py_ssize_t memory, n_outcomes
+    cdef double discount, pseudocount
+
+    def __cinit__(
+        self, const int32_t[:, :] grams, const double[:] counts, Py_ssize_t n_outcomes,
+        double discount, double pseudocount, bint needs_shorter,
+    ):
+        cdef Py_ssize_t i, expected = min(grams.shape[0], 1 << 20)
+        cdef int32_t context, entry, k
+        self.memory, self.n_outcomes = grams.shape[1] - 1, n_outcomes
+        self.discount, self.pseudocount = discount, pseudocount
+        self.contexts, self.entries = Numbering(expected), Numbering(expected)
+        self.contexts.add(-1, BLANK)
+        with nogil:
+            for i in range(grams.shape[0]):
+                context = 0
+                for k in range(self.memory - 1, -1, -1):
+                    if grams[i, k] == BLANK:
+                        break
+                    context = self.contexts.add(context, grams[i, k])
+                entry = self.entries.add(context, grams[i, self.memory])
+                if entry == <int32_t>self.seen.size():
+                    self.seen.push_back(0)
+                self.seen[entry] += counts[i]
+                if i & SIGNAL_MASK == SIGNAL_MASK:
+                    with gil:
+                        PyErr_CheckSignals()
+            self.counts = self.seen
+            if needs_shorter:
+                self.count_shorter()
+            self.smooth()
+
+    cdef int count_shorter(self) except -1 nogil:
+        """Give shorter contexts their counts: for Kneser-Ney, of distinct longer entries."""
+        cdef size_t entry = 0
+        cdef int32_t lower
+        cdef Pair pair
+        while entry < self.entries.pairs.size():
+            pair, lower = self.entries.pairs[entry], -1
+            if pair.context:
+                lower = self.entries.add(self.contexts.pairs[pair.context].context, pair.symbol)
+            self.shorter.push_back(lower)
+            entry += 1
+        self.counts.resize(entry)
+        for entry in range(self.shorter.size() if self.discount else self.seen.size()):
+            lower = self.shorter[entry]
+            while lower >= 0:
+                self.counts[lower] += 1 if self.discount else self.seen[entry]
+                lower = -1 if self.discount else self.shorter[lower]
+        return 0
+
+    cdef int smooth(self) except -1 nogil:
+        """Find each entry's own probability, and what each context leaves to its fallback."""
+        cdef size_t entry, context
+        cdef double taken, added = self.pseudocount * self.n_outcomes
+        self.totals.assign(self.contexts.pairs.size(), added)
+        self.leftovers.assign(self.contexts.pairs.size(), added)
+        self.probabilities.resize(self.counts.size())
+        for entry in range(self.counts.size()):
+            context = self.entries.pairs[entry].context
+            taken = min(self.discount, self.counts[entry])
+            self.probabilities[entry] = self.counts[entry] - taken
+            self.totals[context] += self.counts[entry]
+            self.leftovers[context] += taken
+        for entry in range(self.counts.size()):
+            self.probabilities[entry] /= self.totals[self.entries.pairs[entry].context]
+        for context in range(self.totals.size()):
+            if self.totals[context]:
+                self.leftovers[context] /= self.totals[context]
+        return 0
+
+    cdef inline int32_t fallback(self, int32_t context) noexcept nogil:
+        """Return the context to back off to, or -1 for the uniform distribution."""
+        return self.contexts.pairs[context].context if self.discount else -1
+
+    cdef inline int32_t context_of(self, const int32_t* history, Py_ssize_t pitch) noexcept nogil:
+        """Return the context that predicts after `memory` symbols, or -1 if there is none."""
+        cdef int32_t context = 0, longer
+        cdef Py_ssize_t k
+        for k in range(self.memory - 1, -1, -1):
+            if history[k * pitch] == BLANK:
+                break
+            longer = self.contexts.find(context, history[k * pitch])
+            if longer < 0:
+                return context if self.discount else -1
+            context = longer
+        return context if self.totals[context] else -1
+
+    cdef inline double log_probability(self, int32_t context, int32_t symbol) noexcept nogil:
+        cdef double total = 0, weight = 1
+        cdef int32_t entry = -1
+        if context < 0 and not self.pseudocount:
+            return -INFINITY
+        while context >= 0:
+            entry = self.shorter[entry] if entry >= 0 else self.entries.find(context, symbol)
+            if entry >= 0:
+                total += weight * self.probabilities[entry]
+            weight *= self.leftovers[context]
+            context = self.fallback(context)
+        return log(total + weight / self.n_outcomes)
+
+    def score(self, const int32_t[:, :] grams):
+        logs = np.empty(grams.shape[0])
+        cdef double[::1] out = logs
+        cdef Py_ssize_t i, pitch = grams.strides[1] // 4
+        with nogil:
+            for i in range(grams.shape[0]):
+                out[i] = self.log_probability(
+                    self.context_of(&grams[i, 0], pitch), grams[i, self.memory]
+                )
+        return logs
+
+    def own_log_likelihood(self):
+        cdef double total = 0
+        cdef size_t entry
+        cdef Pair pair
+        with nogil:
+            for entry in range(self.seen.size()):
+                pair = self.entries.pairs[entry]
+                total += self.seen[entry] * self.log_probability(pair.context, pair.symbol)
+        return total
+
+    def n_contexts_seen(self):
+        return np.count_nonzero(<double[:self.totals.size()]>self.totals.data())
+
+    def tables(self):
+        return self.contexts.to_array(), self.entries.to_array()
+
+    def weights(self):
+        return (
+            np.array(<double[:self.seen.size()]>self.seen.data()),
+            np.array(<double[:self.probabilities.size()]>self.probabilities.data()),
+            np.array(<double[:self.leftovers.size()]>self.leftovers.data()),
+        )
+
+    def generate(
+        self, sampler, const int32_t[::1] history, Py_ssize_t length, int32_t stop,
+        Py_ssize_t[::1] lengths, uint64_t seed, uint64_t position,
+    ):
+        cdef Table table = table_of(sampler)
+        cdef vector[int32_t] text, recent
+        cdef Py_ssize_t i, k
+        cdef uint64_t stream, draws
+        cdef int32_t context, symbol
+        cdef bint stuck = False
+        recent.resize(self.memory + 1)
+        with nogil:
+            for i in range(lengths.shape[0]):
+                stream, draws, lengths[i] = random_bits(seed, position + i), 0, 0
+                for k in range(self.memory):
+                    recent[k] = history[k]
+                while lengths[i] < length:
+                    context, symbol = self.context_of(recent.data(), 1), BLANK
+                    stuck = context < 0 and not self.pseudocount
+                    if stuck:
+                        break
+                    while symbol == BLANK:
+                        draws += 1
+                        if context < 0:
+                            symbol = (<uint128>random_bits(stream, draws) * self.n_outcomes) >> 64
+                        else:
+                            symbol = choose(table, context, random_bits(stream, draws))
+                            context = self.fallback(context)
+                    if symbol == stop:
+                        break
+                    text.push_back(symbol)
+                    lengths[i] += 1
+                    recent[self.memory] = symbol
+                    for k in range(self.memory):
+                        recent[k] = recent[k + 1]
+                    if not text.size() & SIGNAL_MASK:
+                        with gil:
+                            PyErr_CheckSignals()
+                if stuck:
+                    break
+        dead_end = copy_of(recent.data(), self.memory) if stuck else None
+        return copy_of(text.data(), text.size()), dead_end

@@ -1,0 +1,106 @@
+"""The probability of observed paths. Across a gap of g steps, a move is one of ``P ** (g + 1)``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from markovx._core.encoding import Codes, Encoder
+from markovx._core.labelled import Floats, Matrix
+from markovx._core.observations import Observations
+from markovx._core.threads import run_chunks
+from markovx.chain.evolution import trajectory
+from markovx.chain.graphs import Indices
+from markovx.chain.paths import Piece, pieces
+
+Moves = Callable[[Codes, Codes, Indices, Indices], Floats]
+"""Gives the probabilities of moves from their sources, targets, and the times of the two.
+
+A source of -1 is the initial distribution, at time 0.
+"""
+
+_BLOCK_CELLS = 1 << 22
+
+
+def log_likelihoods(data: Observations, encoder: Encoder, moves: Moves) -> tuple[Floats, Indices]:
+    """Return each sequence's log probability, and its number of observed steps."""
+    parts = list(pieces(data))
+
+    def work(chunk: int) -> tuple[Floats, Indices]:
+        piece = parts[chunk]
+        targets = piece.encode(data, encoder)
+        bounds = data.offsets[piece.first : piece.last + 1]
+        sizes = np.diff(bounds.clip(piece.start, piece.stop))
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        ends = np.arange(piece.start, piece.stop) - bounds[owners]
+        if not (present := targets != encoder.missing).all():
+            targets, owners, ends = targets[present], owners[present], ends[present]
+        sources, begins = np.roll(targets, 1), np.roll(ends, 1)
+        opens = np.flatnonzero(np.diff(owners, prepend=-1))
+        sources[opens], begins[opens] = -1, 0
+        if len(targets) and piece.depth(data):
+            sources[0], begins[0] = _last_seen(data, encoder, parts, chunk)
+        totals = np.zeros(len(sizes))
+        with np.errstate(divide="ignore"):
+            logs = np.log(moves(sources, targets, begins, ends))
+        totals[owners[opens]] = np.add.reduceat(logs, opens)
+        return totals, np.bincount(owners, minlength=len(sizes))
+
+    totals, counts = np.zeros(len(data.lengths)), np.zeros(len(data.lengths), dtype=np.intp)
+    for piece, found in zip(
+        parts, run_chunks(work, len(parts), description="Scoring"), strict=True
+    ):
+        totals[piece.first : piece.last] += found[0]
+        counts[piece.first : piece.last] += found[1]
+    return totals, counts
+
+
+def perplexities(totals: Floats, counts: Indices) -> Floats:
+    """Return ``exp(-log_likelihood / count)``, which is 1 for an empty sequence."""
+    with np.errstate(over="ignore"):
+        return np.exp(-totals / np.maximum(counts, 1))
+
+
+def _last_seen(
+    data: Observations, encoder: Encoder, parts: list[Piece], chunk: int
+) -> tuple[int, int]:
+    """Return the code and the time of the last observation before a piece, in its sequence."""
+    while parts[chunk].depth(data):
+        chunk -= 1
+        codes = parts[chunk].encode(data, encoder)
+        if len(present := np.flatnonzero(codes != encoder.missing)):
+            return int(codes[present[-1]]), parts[chunk].depth(data) + int(present[-1])
+    return -1, 0
+
+
+def entries(matrix: Matrix, rows: Codes, columns: Codes) -> Floats:
+    """Return ``matrix[rows, columns]``."""
+    return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0)
+
+
+def point_masses(origins: Codes, initial: Floats) -> Floats:
+    """Return a distribution for each origin: a state, or -1 for the initial distribution."""
+    rows = np.zeros((len(origins), len(initial)))
+    rows[np.arange(len(origins)), origins] = 1
+    rows[origins < 0] = initial
+    return rows
+
+
+def homogeneous_moves(
+    initial: Floats, matrix: Matrix, sources: Codes, targets: Codes, spans: Indices
+) -> Floats:
+    """Return the probabilities of moves that take `spans` steps of one transition matrix."""
+    found = entries(matrix, sources, targets)
+    found[spans == 0] = initial[targets[spans == 0]]
+    bridged = np.flatnonzero(spans > (sources >= 0))
+    origins, rows = np.unique(sources[bridged], return_inverse=True)
+    height = max(_BLOCK_CELLS // len(initial), 1)
+    for first in range(0, len(origins), height):
+        inside = np.flatnonzero(rows // height == first // height)
+        steps = np.unique(spans[bridged[inside]]).tolist()
+        start = point_masses(origins[first : first + height], initial)
+        for step, reached in zip(steps, trajectory(start, matrix, steps), strict=True):
+            now = inside[spans[bridged[inside]] == step]
+            found[bridged[now]] = reached[rows[now] - first, targets[bridged[now]]]
+    return found

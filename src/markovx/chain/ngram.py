@@ -1,0 +1,341 @@
+"""The n-gram model that users hold: a chain that remembers several symbols, stored sparsely.
+
+Interpolated Kneser-Ney takes a discount from every count and hands it to the next shorter context,
+which counts the distinct symbols seen before each gram (Chen and Goodman, 1998).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.encoding import Encoder
+from markovx._core.errors import DataError, ModelError
+from markovx._core.fit import Fit
+from markovx._core.labelled import Floats, read_numbers
+from markovx._core.names import Names
+from markovx._core.observations import read_observations
+from markovx._core.sampling import Rows
+from markovx._core.sequences import Sequences
+from markovx._core.value import Value
+from markovx._kernels.ngram import Trie
+from markovx.chain import grams as coded
+from markovx.chain.fitting import pseudocount
+from markovx.chain.grams import BLANK, Grams
+from markovx.chain.graphs import Indices
+from markovx.chain.likelihood import perplexities
+from markovx.chain.model import MarkovChain
+from markovx.chain.ngram_paths import generate, row_sampler, score_sequences, unroll
+from markovx.chain.paths import read_for_fit
+
+if TYPE_CHECKING:
+    from markovx._core.sampling import Seed
+
+KNESER_NEY = "kneser-ney"
+
+
+class _Lenient(Encoder):
+    """Reads every unknown symbol as one that stands for them all."""
+
+    def __init__(self, names: Names, unknown: Hashable) -> None:
+        super().__init__(names)
+        self._unknown = names.index(unknown)
+
+    def encode(self, raw: Any) -> Indices:
+        codes, _ = self.find(raw)
+        return np.where(codes < 0, self._unknown, codes)
+
+
+class NGram(Value):
+    """A model of sequences in which each symbol depends on the few before it. `fit` makes one.
+
+    Parameters
+    ----------
+    grams : array_like of shape (M, memory + 1)
+        Each row is a context, oldest first, and then its outcome, as positions among the V
+        symbols. V stands for the stop, V + 1 for the start, and -1 pads a short context.
+    counts : array_like of shape (M,)
+        How often each was seen. Repeated grams add up.
+    symbols : iterable of hashable
+    smoothing : None, float or "kneser-ney", default None
+        A number is added to the count of every outcome.
+    discount : float, default 0.75
+        What Kneser-Ney takes from each count.
+    boundaries : bool, default True
+        Whether sequences have a start and a stop.
+    unknown : hashable, optional
+        The symbol that stands for any other in data and prompts.
+
+    Examples
+    --------
+    >>> import markovx as mx
+    >>> model = mx.NGram.fit([["to", "be"], ["to", "go"]], memory=1).model
+    >>> model.probability("be", ["to"])
+    0.5
+    """
+
+    def __init__(
+        self,
+        grams: Any,
+        counts: Any,
+        symbols: Iterable[Hashable],
+        *,
+        smoothing: float | str | None = None,
+        discount: float = 0.75,
+        boundaries: bool = True,
+        unknown: Hashable = None,
+    ) -> None:
+        if not isinstance(symbols, Names):
+            symbols = list(symbols)
+            symbols = Names(symbols, len(symbols), "symbol")
+        if isinstance(smoothing, str) and smoothing != KNESER_NEY:
+            raise ModelError(f'smoothing is {smoothing!r}. Give None, a count or "{KNESER_NEY}".')
+        if not 0 < discount <= 1:
+            raise ModelError(f"discount is {discount!r}, but must be above 0 and at most 1.")
+        is_kneser_ney = smoothing == KNESER_NEY
+        added = 0.0 if is_kneser_ney else pseudocount(smoothing)
+        self._symbols, self._boundaries, self._unknown = symbols, bool(boundaries), unknown
+        self._smoothing = KNESER_NEY if is_kneser_ney else added or None
+        self._discount = float(discount)
+        self._encoder = Encoder(symbols) if unknown is None else _Lenient(symbols, unknown)
+        grams = coded.read_grams(grams, len(symbols), boundaries=self._boundaries)
+        counts = read_numbers(counts, "counts")
+        if counts.shape != grams.shape[:1] or not (counts.min() > 0 and np.isfinite(counts.sum())):
+            raise ModelError(f"counts must be {len(grams)} positive numbers, one for each gram.")
+        self._memory: int = grams.shape[1] - 1
+        self._n_outcomes = len(symbols) + self._boundaries
+        taken, needs_shorter = self._discount * is_kneser_ney, is_kneser_ney or not boundaries
+        self._trie = Trie(grams, counts, self._n_outcomes, taken, added, needs_shorter)
+
+    @classmethod
+    def fit(
+        cls,
+        x: Any,
+        *,
+        memory: int = 2,
+        smoothing: float | str | None = None,
+        discount: float = 0.75,
+        boundaries: bool = True,
+        symbols: Iterable[Hashable] | None = None,
+        unknown: Hashable = None,
+    ) -> Fit[NGram]:
+        """Count the grams in one sequence or a batch. A gap hides all that came before it.
+
+        Parameters
+        ----------
+        x : sequence or batch
+        memory : int, default 2
+            How many symbols are remembered: 2 gives trigrams.
+        smoothing, discount, boundaries, symbols, unknown
+            As in the constructor. By default the symbols are those found, and `unknown`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.NGram.fit(mx.Sequences(["anna", "ann"]), smoothing="kneser-ney").model.symbols
+        ('a', 'n')
+        """
+        memory = coded.read_memory(memory, "memory")
+        data, names = read_for_fit(x, symbols, "symbol", [] if unknown is None else [unknown])
+        encoder = Encoder(names) if unknown is None else _Lenient(names, unknown)
+        codes, _ = coded.padded_codes(data, encoder, memory, boundaries=boundaries)
+        grams = coded.observed_grams(codes, memory, len(names))
+        model = cls(
+            grams,
+            np.ones(len(grams)),
+            names,
+            smoothing=smoothing,
+            discount=discount,
+            boundaries=boundaries,
+            unknown=unknown,
+        )
+        # Marginalising a gap costs a pass over all the symbols, which a fit does not spend.
+        has_gaps = codes.min() == coded.GAP
+        n_free = int(model._trie.n_contexts_seen()) * (model._n_outcomes - 1)
+        return Fit(
+            model=model,
+            log_likelihood=None if has_gaps else model._trie.own_log_likelihood(),
+            n_parameters=None if model.smoothing else n_free,
+            n_observations=len(grams),
+        )
+
+    @property
+    def memory(self) -> int:
+        """How many symbols are remembered."""
+        return self._memory
+
+    @property
+    def symbols(self) -> Sequence[Hashable]:
+        """The names of the symbols."""
+        return self._symbols.values
+
+    @property
+    def grams(self) -> Grams:
+        """The distinct grams, of shape (M, memory + 1), in sorted order."""
+        return self._table[0]
+
+    @property
+    def counts(self) -> Floats:
+        """How often each gram was seen, of shape (M,)."""
+        return self._table[1]
+
+    @property
+    def smoothing(self) -> float | str | None:
+        """None, the count added to every outcome, or "kneser-ney"."""
+        return self._smoothing
+
+    @property
+    def discount(self) -> float:
+        """What Kneser-Ney takes from each count."""
+        return self._discount
+
+    @property
+    def boundaries(self) -> bool:
+        """Whether sequences have a start and a stop."""
+        return self._boundaries
+
+    @property
+    def unknown(self) -> Hashable:
+        """The symbol that stands for any other, or None."""
+        return self._unknown
+
+    def index(self, name: Hashable) -> int:
+        """Return the position of the symbol with this name."""
+        return self._symbols.index(name)
+
+    def probabilities(self, prompt: Any = ()) -> Floats:
+        """Return the probability of each symbol after a sequence that begins with `prompt`.
+
+        With boundaries, the last entry is that of the stop.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.NGram.fit(mx.Sequences(["ab", "a"]), memory=1).model.probabilities("a").tolist()
+        [0.0, 0.5, 0.5]
+        """
+        history = self._history(self._prompt(prompt))
+        grams = coded.with_each_outcome(history[np.newaxis], self._n_outcomes)
+        found = np.exp(self._trie.score(grams))
+        if not found.any():
+            raise self._dead_end(history)
+        return found
+
+    def probability(self, symbol: Hashable, prompt: Any = ()) -> float:
+        """Return one entry of `probabilities`."""
+        return float(self.probabilities(prompt)[self._prompt([symbol])[0]])
+
+    def log_likelihood(self, x: Any) -> Any:
+        """Return the log probability of each sequence, with its stop: a float, or an array.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> round(mx.NGram.fit(mx.Sequences(["ab", "a"])).model.log_likelihood("ab"), 4)
+        -0.6931
+        """
+        data = read_observations(x, ())
+        return data.by_sequence(self._score(data)[0])
+
+    def perplexity(self, x: Any) -> Any:
+        """Return ``exp(-log_likelihood / n)`` for each sequence. The stop counts toward n."""
+        data = read_observations(x, ())
+        return data.by_sequence(perplexities(*self._score(data)))
+
+    def sample(
+        self, length: int, *, prompt: Any = (), count: int | None = None, rng: Seed = None
+    ) -> Any:
+        """Continue `prompt` until the stop, or to `length` symbols, the prompt included.
+
+        `count` gives `Sequences`. After an unseen context, Kneser-Ney backs off to a shorter one
+        and add-k to the uniform distribution. Without smoothing, it is a DataError.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> "".join(mx.NGram.fit("banana", memory=4).model.sample(20, prompt="ba"))
+        'banana'
+        """
+        opening = self._prompt(prompt)
+        room = whole_number(length, "length", least=len(opening)) - len(opening)
+        n_texts = 1 if count is None else whole_number(count, "count")
+        check_result_size(16 * n_texts * (1 if self._boundaries else length), "The sample")
+        stop, history = len(self._symbols), self._history(opening)
+        codes, lengths = generate(
+            self._trie, self._rows, history, room, stop, n_texts, rng, self._dead_end
+        )
+        if len(opening):
+            places = np.repeat(np.cumsum(lengths) - lengths, len(opening))
+            codes = np.insert(codes, places, np.tile(opening, n_texts))
+        symbols = self._symbols.take(codes)
+        return symbols if count is None else Sequences(symbols, lengths + len(opening))
+
+    def to_chain(self, *, stop: Hashable = "stop") -> MarkovChain:
+        """Return the first-order chain whose states are tuples of the latest symbols.
+
+        It starts at ``()``, and the tuples grow to `memory` symbols (or to one, if that is 0).
+        With boundaries it ends in the absorbing state `stop`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.NGram.fit("aab", memory=2).model.to_chain().states
+        ((), ('a',), ('a', 'a'), ('a', 'b'), 'stop')
+        """
+        histories, transitions = unroll(self, self._trie)
+        states: list[Hashable] = [self._spell(history) for history in histories.tolist()]
+        if (dead := np.diff(transitions.indptr) == 0).any():
+            raise self._dead_end(histories[dead.argmax()])
+        states += [stop] * self._boundaries
+        return MarkovChain(transitions, states=states, initial={(): 1})
+
+    def _score(self, data: Any) -> tuple[Floats, Indices]:
+        codes, starts = coded.padded_codes(
+            data, self._encoder, self._memory, boundaries=self._boundaries
+        )
+        lengths = data.lengths + self._boundaries
+        return score_sequences(self._trie, codes, starts, lengths, self._memory, len(self._symbols))
+
+    def _prompt(self, prompt: Any) -> Grams:
+        data = read_observations(prompt, ())
+        codes, _ = coded.padded_codes(data, self._encoder, 0, boundaries=False)
+        if data.is_batch or (codes < 0).any():
+            raise DataError("The prompt must be one sequence of symbols, with none missing.")
+        return codes
+
+    def _history(self, opening: Grams) -> Grams:
+        padding = [BLANK] * self._memory + [len(self._symbols) + 1] * self._boundaries
+        history = np.concatenate([np.array(padding, dtype=np.int32), opening])
+        return history[len(history) - self._memory :]
+
+    def _spell(self, history: Iterable[int]) -> tuple[Hashable, ...]:
+        names = self._symbols.values
+        return tuple(names[code] for code in history if 0 <= code < len(names))
+
+    def _dead_end(self, history: Grams) -> DataError:
+        place = " at the start" if len(self._symbols) + 1 in history else ""
+        return DataError(
+            f"The context {self._spell(history)!r}{place} was never continued in the data. "
+            f'Fit with smoothing="{KNESER_NEY}", which backs off to a shorter one.'
+        )
+
+    @cached_property
+    def _rows(self) -> Rows:
+        return row_sampler(self._trie)
+
+    @cached_property
+    def _table(self) -> tuple[Grams, Floats]:
+        counts = self._trie.weights()[0]
+        grams = coded.spell_entries(*self._trie.tables(), self._memory)[: len(counts)]
+        order = np.lexsort(grams.T[::-1])
+        grams, counts = grams[order], counts[order]
+        grams.flags.writeable = counts.flags.writeable = False
+        return grams, counts
+
+    def _parameters(self) -> dict[str, Any]:
+        names = ("grams", "counts", "symbols", "smoothing", "discount", "boundaries", "unknown")
+        return {name: getattr(self, name) for name in names}

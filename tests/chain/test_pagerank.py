@@ -1,0 +1,40 @@
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+import markovx as mx
+from markovx.reference.chain import pagerank
+
+
+@pytest.mark.parametrize("n", [1, 2, 9, 60])
+@pytest.mark.parametrize("damping", [0, 0.85, 0.98])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_ranks_are_within_the_tolerance(n, damping, weighted):
+    rng = np.random.default_rng(n)
+    weights = (rng.random((n, n)) < 2 / n) * (rng.random((n, n)) if weighted else 1)
+    links = [{j: row[j].item() for j in np.flatnonzero(row).tolist()} for row in weights]
+    for jumps in (np.full(n, 1 / n), np.eye(n)[-1]):
+        exact = pagerank(links, damping, jumps.tolist(), 1500)
+        found = mx.pagerank(sp.csr_array(weights), damping=damping, personalization=3 * jumps)
+        assert np.abs(found - exact).sum() < 1e-10
+
+
+@pytest.mark.parametrize("shift", [1, -1])
+def test_a_cycle_converges(shift):
+    ranks = mx.pagerank(np.roll(np.eye(50), shift, 1), personalization={0: 1})
+    assert ranks[shift] / ranks[0] == pytest.approx(0.85)
+
+
+def test_a_networkx_graph_keeps_its_names():
+    graph = nx.les_miserables_graph()
+    expected = nx.pagerank(graph, personalization={"Cosette": 1}, tol=1e-14, max_iter=1000)
+    assert mx.pagerank(graph, personalization={"Cosette": 1}) == pytest.approx(expected, abs=1e-10)
+
+
+def test_weights_of_any_size():
+    weights = np.array([[0, 1, 1.5], [1, 0, 0], [1, 1, 0]])
+    assert_allclose(mx.pagerank(weights * [[1e308], [1e-320], [1]]), mx.pagerank(weights))
+    with pytest.raises(mx.ModelError, match="from 'a' to 'b' has weight -1"):
+        mx.pagerank({"a": {"b": -1}})
