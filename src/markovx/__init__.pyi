@@ -23,3 +23,6 @@ from markovx.hmm.stream import Stream as Stream
 from markovx.io.files import load as load
 from markovx.io.files import save as save
 from markovx.mdp.model import MDP as MDP
+from markovx.mrf.ising import Ising as Ising
+from markovx.mrf.potts import Potts as Potts
+from markovx.mrf.run import Run as Run

@@ -26,6 +26,11 @@ def build_of(job: str, n_lanes: int) -> Any:
     return import_module(f"markovx._kernels.{job}_{isa}")
 
 
+def widest_build(job: str) -> Any:
+    """Return the build of a vectorised kernel that has work for any number of lanes."""
+    return import_module(f"markovx._kernels.{job}_{ISA}")
+
+
 def stride_for(n_states: int) -> int:
     """Return the length of a row of states in the HMM kernels: a whole number of vectors."""
     lanes: int = build_of("hmm", n_states).LANES

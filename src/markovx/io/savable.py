@@ -9,11 +9,13 @@ SAVABLE = {
     "HMM": "markovx.hmm.model:HMM",
     "Independent": "markovx.emissions.independent:Independent",
     "InhomogeneousChain": "markovx.chain.inhomogeneous:InhomogeneousChain",
+    "Ising": "markovx.mrf.ising:Ising",
     "LogScores": "markovx.emissions.scores:LogScores",
     "MDP": "markovx.mdp.model:MDP",
     "MarkovChain": "markovx.chain.model:MarkovChain",
     "Multinomial": "markovx.emissions.multinomial:Multinomial",
     "NGram": "markovx.chain.ngram:NGram",
     "Poisson": "markovx.emissions.poisson:Poisson",
+    "Potts": "markovx.mrf.potts:Potts",
     "Suffixes": "markovx.emissions.suffixes:Suffixes",
 }

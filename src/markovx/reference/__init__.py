@@ -1,5 +1,5 @@
 """Pure-Python twins of the kernels: textbook loops on plain arrays."""
 
-from markovx.reference import chain, counts, gaussian, hmm, mixture, ngram, sampling
+from markovx.reference import chain, counts, cuts, gaussian, hmm, mixture, ngram, potts, sampling
 
-__all__ = ["chain", "counts", "gaussian", "hmm", "mixture", "ngram", "sampling"]
+__all__ = ["chain", "counts", "cuts", "gaussian", "hmm", "mixture", "ngram", "potts", "sampling"]

@@ -1,0 +1,21 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._kernels.graph_types import Arcs, Bytes, Sites
+from markovx._kernels.layout import Floats
+
+def cut(
+    graph: Arcs, capacities: Floats, excess: Floats, chosen: NDArray[np.bool_], scratch: Sites
+) -> None:
+    """Send a maximum flow, and mark the sites that the excess left over can reach.
+
+    `scratch` has ``7 * (n_sites + 1)`` entries.
+    """
+
+def pose_expansion(
+    graph: Arcs, table: Floats, labels: Bytes, alpha: int, capacities: Floats, gains: Floats
+) -> None:
+    """Write the cut problem whose subset should take the label `alpha`.
+
+    A negative edge gets no capacity, which can only understate what a subset gains.
+    """

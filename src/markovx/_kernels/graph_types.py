@@ -1,0 +1,26 @@
+"""The arrays that the kernels of fields take."""
+
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._kernels.layout import Floats
+
+Bytes = NDArray[np.uint8]
+Sites = NDArray[np.int32]
+
+
+class Arcs(Protocol):
+    """A graph, as `markovx.mrf.graph.Graph` describes it."""
+
+    @property
+    def n_sites(self) -> int: ...
+    @property
+    def starts(self) -> Sites: ...
+    @property
+    def heads(self) -> Sites: ...
+    @property
+    def sisters(self) -> Sites: ...
+    @property
+    def weights(self) -> Floats: ...

@@ -1,0 +1,1 @@
+"""Markov random fields: Ising and Potts models, their samplers, and image denoising."""

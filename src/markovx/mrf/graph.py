@@ -1,0 +1,120 @@
+"""An undirected graph with a weight on each edge, laid out for the kernels, and its colouring."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovx._core.errors import ModelError
+from markovx._kernels import graphs
+from markovx._kernels.graph_types import Bytes, Sites
+from markovx._kernels.layout import Floats
+
+Labels = Bytes
+
+MAX_ARCS = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Each edge is two arcs. Those from site i are at ``starts[i]:starts[i + 1]``.
+
+    Attributes
+    ----------
+    starts : array of shape (n + 1,)
+    heads : array
+        The site that each arc leads to. One that leads to its own site is filler, of weight 0.
+    sisters : array
+        The arc that goes back along the same edge.
+    weights : array
+        The same for both arcs of an edge.
+    """
+
+    starts: Sites
+    heads: Sites
+    sisters: Sites
+    weights: Floats
+
+    @classmethod
+    def of_matrix(cls, matrix: Any) -> Graph:
+        """Return the graph of a symmetric CSR matrix with sorted indices and an empty diagonal."""
+        _check_size(max(matrix.nnz, matrix.shape[0]))
+        arcs = np.arange(matrix.nnz, dtype=np.int32)
+        sisters = type(matrix)((arcs, matrix.indices, matrix.indptr), matrix.shape).tocsc().data
+        starts, heads = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
+        return cls(starts, heads, sisters, matrix.data)
+
+    @classmethod
+    def of_lattice(
+        cls, shape: Sequence[int], periodic: Sequence[bool], bonds: Sequence[Floats | float]
+    ) -> Graph:
+        """Return a lattice whose ``bonds[axis][site]`` joins a site to the next along that axis."""
+        axes = [axis for axis, side in enumerate(shape) if side > 1]
+        n_sites, degree = prod(shape), 2 * len(axes)
+        _check_size(n_sites * degree)
+        heads, sisters = np.empty((2, n_sites * degree), dtype=np.int32)
+        weights = np.empty(n_sites * degree)
+        for column, axis in enumerate(axes):
+            split = prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
+            along, wraps = np.broadcast_to(bonds[axis], shape).reshape(split), periodic[axis]
+            if wraps and shape[axis] == 2:  # two bonds between one pair of sites are one edge
+                along, wraps = along + along[:, ::-1], False
+            views: list[Any] = [
+                array.reshape(*split, degree) for array in (heads, sisters, weights)
+            ]
+            graphs.link_axis(views[0], views[1], views[2], along, 2 * column, wraps)
+        return cls(np.arange(n_sites + 1, dtype=np.int32) * degree, heads, sisters, weights)
+
+    @property
+    def n_sites(self) -> int:
+        """The number of sites."""
+        return len(self.starts) - 1
+
+    @cached_property
+    def colours(self) -> Sites:
+        """A colour from 0 for each site, different from its neighbours' colours."""
+        colours = np.empty(self.n_sites, dtype=np.int32)
+        graphs.colour(self.starts, self.heads, colours)
+        return colours
+
+    @cached_property
+    def colour_classes(self) -> list[Sites]:
+        """The sites of each colour, sorted by degree and then by site."""
+        order = sorted_sites(self.colours, np.diff(self.starts))
+        return np.split(order, np.cumsum(np.bincount(self.colours))[:-1])
+
+    def satisfying_labels(self) -> Labels | None:
+        """Return 0s and 1s that differ across exactly the negative edges, if there are any such."""
+        labels = np.empty(self.n_sites, dtype=np.uint8)
+        _, satisfied = graphs.search(self, np.empty(self.n_sites, dtype=np.int32), labels)
+        return labels if satisfied else None
+
+    @cached_property
+    def forest_order(self) -> Sites | None:
+        """The sites, each after its parent; or None if edges of non-zero weight close a loop."""
+        n_edges = np.count_nonzero(self.weights != 0) // 2
+        if n_edges >= self.n_sites:
+            return None
+        order = np.empty(self.n_sites, dtype=np.int32)
+        n_trees, _ = graphs.search(self, order, np.empty(self.n_sites, dtype=np.uint8))
+        return order if n_edges + n_trees == self.n_sites else None
+
+
+def sorted_sites(*keys: NDArray[Any]) -> Sites:
+    """Sort the sites by non-negative keys. Narrowed to a byte or two, those take linear time."""
+    narrow = [key.astype(np.min_scalar_type(key.max())) for key in reversed(keys)]
+    return np.lexsort(narrow).astype(np.int32)
+
+
+def _check_size(n_arcs: int) -> None:
+    if n_arcs > MAX_ARCS:
+        raise ModelError(
+            f"This needs a list of {n_arcs:,} neighbours, and the limit is {MAX_ARCS:,}. "
+            "Use fewer sites."
+        )
