@@ -12,6 +12,7 @@ from markovx._core.errors import DataError, FormatError
 from markovx._core.names import Names
 from markovx._core.sequences import Sequences
 from markovx.io.batch import Batch, join_records
+from markovx.io.columns import NamedSymbols
 from markovx.io.fasta import fasta_batches, read_fasta
 from markovx.io.files import ending
 from markovx.io.lines import line_batches
@@ -74,7 +75,7 @@ class DataFile:
         steps = np.concatenate([np.asarray(batch.values) for batch in batches])
         if isinstance(expected, Numbers):
             steps = steps[:, 0] if expected.count == 1 else steps
-        else:
+        elif not isinstance(expected, NamedSymbols):
             missing = np.concatenate([np.ma.getmaskarray(batch.values) for batch in batches])
             if missing.all():
                 raise DataError(f"{self._path} has no symbol that is not missing; check the file.")
@@ -100,8 +101,9 @@ class DataFile:
         if self.format == "lines":
             batches = line_batches(self._path, expected)
             return self._checking_guess(batches) if self._is_guess else batches
-        if isinstance(expected, Numbers):
-            raise DataError(f"{self._path} is FASTA, but the model takes numbers, not letters.")
+        if isinstance(expected, Numbers | NamedSymbols):
+            taken = "numbers" if isinstance(expected, Numbers) else "words"
+            raise DataError(f"{self._path} is FASTA, but the model takes {taken}, not letters.")
         return fasta_batches(self._path, expected, distinct=False)
 
     def _checking_guess(self, batches: Iterator[Batch]) -> Iterator[Batch]:

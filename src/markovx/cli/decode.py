@@ -21,11 +21,14 @@ from markovx.cli.shared import (
     refuse_to_replace,
     threads_option,
 )
+from markovx.emissions.base import Emissions
 from markovx.emissions.categorical import Categorical
+from markovx.emissions.independent import Independent
 from markovx.hmm.blocks import Blocks
 from markovx.hmm.forward_backward import log_likelihood
 from markovx.hmm.model import HMM
 from markovx.hmm.viterbi import best_log_prob
+from markovx.io.columns import Columns, NamedSymbols
 from markovx.io.records import Records
 from markovx.io.rows import Labels, RowWriter
 from markovx.io.values import Numbers, Symbols
@@ -96,10 +99,23 @@ def command(
 def as_read(model: HMM) -> tuple[HMM, Symbols | Numbers]:
     """Return the model that takes what the readers give, and what they should look for."""
     emissions = model.emissions
-    if isinstance(emissions, Categorical):
+    if isinstance(emissions, Categorical) and emissions.unknown is None:
         return model.replace(emissions=emissions.replace(symbols=None)), Symbols(emissions.symbols)
+    readers = _readers(emissions)
+    if isinstance(emissions, Categorical):
+        return model, readers[0]
     names = None if emissions.features is None else list(map(str, emissions.features))
-    return model, Numbers(prod(emissions.shape), names)
+    has_symbols = any(isinstance(reader, Symbols) for reader in readers)
+    return model, Columns(readers, names) if has_symbols else Numbers(len(readers), names)
+
+
+def _readers(emissions: Emissions) -> list[Symbols | Numbers]:
+    """Return a reader for each of an observation's values."""
+    if isinstance(emissions, Independent):
+        return [reader for part in emissions.parts for reader in _readers(part)]
+    if isinstance(emissions, Categorical):
+        return [NamedSymbols(emissions.symbols, is_open=emissions.unknown is not None)]
+    return [Numbers(1)] * prod(emissions.shape)
 
 
 def _write(

@@ -46,8 +46,12 @@ KINDS: dict[str, Callable[..., Fit[Any]]] = {
 @click.option(
     "--covariance",
     type=click.Choice(["diagonal", "spherical", "full", "tied"]),
-    help="Of Gaussian emissions.  [default: diagonal]",
+    help="Of Gaussian or mixture emissions.  [default: diagonal]",
 )
+@click.option(
+    "--components", type=click.IntRange(min=1), metavar="K", help="Of a mixture.  [default: 2]"
+)
+@click.option("--unknown", type=click.Choice(["suffix"]), help="Also learn to score new words.")
 @click.option(
     "--topology", type=click.Choice(["ergodic", "left-to-right"]), help="[default: ergodic]"
 )

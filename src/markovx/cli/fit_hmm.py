@@ -21,6 +21,7 @@ FAMILIES = {
     "bernoulli": "Bernoulli",
     "categorical": "Categorical",
     "gaussian": "Gaussian",
+    "mixture": "GaussianMixture",
     "multinomial": "Multinomial",
     "poisson": "Poisson",
 }
@@ -32,6 +33,8 @@ def fit(
     states: int | None = None,
     emissions: str | None = None,
     covariance: str | None = None,
+    components: int | None = None,
+    unknown: str | None = None,
     topology: Any = None,
     restarts: int | None = None,
     label: str | None = None,
@@ -45,8 +48,9 @@ def fit(
     """Return the fit that the command's options ask for."""
     common: dict[str, Any] = {"smoothing": smoothing, "max_iter": max_iter, "tolerance": tolerance}
     search = {"states": states, "topology": topology, "restarts": restarts}
+    form = {"covariance": covariance, "components": components, "unknown": unknown}
     if start is not None:
-        _refuse("with --start", emissions=emissions, covariance=covariance, label=label, **search)
+        _refuse("with --start", emissions=emissions, label=label, **form, **search)
         model = load_model(start, HMM)
         return model.refit(data.read(as_read(model)[1]), fixed=fixed or (), **common)
 
@@ -54,7 +58,7 @@ def fit(
     if emissions is None and data.format != "fasta":
         raise click.UsageError(f"Say what a state emits with --emissions: {', '.join(FAMILIES)}.")
     emissions = emissions or "categorical"
-    family = _family(emissions, covariance=covariance)
+    family = _family(emissions, **form)
     expected = (
         Vocabulary() if emissions == "categorical" else Numbers(len(data.values) or 1, data.values)
     )

@@ -9,11 +9,14 @@ import numpy as np
 
 from markovx.cli.decode import as_read
 from markovx.cli.simulation import BLOCK_VALUES, Block, Simulation
+from markovx.emissions.categorical import Categorical
 from markovx.hmm.model import HMM
 
 
 def simulate(model: HMM, length: int, count: int, rng: np.random.Generator) -> Simulation:
     """Return `count` sequences, drawn a block at a time."""
+    if isinstance(model.emissions, Categorical):  # only known words are drawn
+        model = model.replace(emissions=model.emissions.replace(unknown=None))
     numbered, values = as_read(model)
     blocks = _blocks(numbered.replace(states=None), length, count, rng)
     return Simulation(length, values, model.states, blocks)

@@ -9,6 +9,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx.io.columns import Columns
 from markovx.io.rows import Column, Labels, RowWriter
 from markovx.io.values import Numbers, Symbols
 
@@ -59,7 +60,18 @@ class Table:
         if self._states is not None and block.states is not None:
             columns.append(self._states.at(block.states.ravel()))
         values = block.values.reshape(block.n_steps, -1).T
-        self._writer.write(*columns, *map(self._symbols.at if self._symbols else _exact, values))
+        self._writer.write(
+            *columns, *map(self._symbols.at if self._symbols else self._cells, values)
+        )
+
+    def _cells(self, values: NDArray[Any]) -> Column:
+        if values.dtype.kind in "iuf":
+            return _exact(values)
+        items = values.tolist()  # a column of a model that has symbols in some
+        positions = {item: i for i, item in enumerate(dict.fromkeys(items))}
+        if set(map(type, positions)) <= {int, float}:
+            return _exact(values)
+        return self._writer.labels(list(positions)).at(np.array([*map(positions.get, items)]))
 
 
 class Lines:
@@ -68,6 +80,8 @@ class Lines:
     def __init__(self, file: BinaryIO, simulation: Simulation, ending: str) -> None:
         self._file, self._length, values = file, simulation.length, simulation.values
         self._words, self._separator = None, " "
+        if isinstance(values, Columns):
+            raise click.UsageError("A model with columns of symbols needs --format csv.")
         if isinstance(values, Symbols):
             self._words = np.array(values.spellings, dtype=object)
             self._separator = "" if values.are_characters else " "

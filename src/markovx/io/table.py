@@ -75,11 +75,12 @@ def _pieces(
     decimals = {column: _DecimalMark(layout.separator) for column in layout.values}
     for rows in splitter.split(chain([body], blocks)):
         columns = []
-        for column in layout.values:
+        for position, column in enumerate(layout.values):
             cells, locate = rows.columns[column], partial(_locate, path, layout, rows, column)
-            if isinstance(expected, Numbers):
+            reader = expected.column(position) if isinstance(expected, Numbers) else expected
+            if isinstance(reader, Numbers):
                 cells = decimals[column].to_points(cells, locate)
-            columns.append(expected.parse(cells, locate))
+            columns.append(reader.parse(cells, locate))
         keys, starts = groups.find(rows, path)
         steps = np.column_stack(columns) if isinstance(expected, Numbers) else columns[0]
         yield Piece(keys, steps, starts)

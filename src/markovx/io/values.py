@@ -105,6 +105,10 @@ class Numbers:
         self.count = count
         self.names = names
 
+    def column(self, position: int) -> Symbols | Numbers:
+        """Return the reader of one of an observation's values."""
+        return self
+
     def accepts(self, word: str) -> bool:
         """Tell whether a word is a number or marks a missing one."""
         return _number(word) is not None
