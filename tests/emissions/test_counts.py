@@ -92,3 +92,10 @@ def test_a_rate_of_zero_is_fitted_and_large_rates_are_told_apart():
     x = np.random.default_rng(0).poisson(x)
     rates = mx.HMM.fit(x, 2, Poisson, rng=0).model.emissions.rates
     assert_allclose(rates, [x[:200].mean(axis=0), x[200:].mean(axis=0)], rtol=1e-10)
+
+
+@pytest.mark.parametrize("family", [Poisson, Multinomial])
+def test_rounding_in_a_huge_objective_is_not_taken_for_a_fall(family):
+    x = 1e15 * np.random.default_rng(0).integers(2, size=(30, 3))
+    fit = mx.HMM.fit(x, 3, family, topology="left-to-right", restarts=2, rng=0)
+    assert fit.converged

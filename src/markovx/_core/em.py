@@ -32,6 +32,7 @@ _FINALISTS = 2
 _SAME_OPTIMUM = 1e-6  # per observation
 # Per observation. A smaller fall is rounding error, and a greater one is a faulty update.
 _GREATEST_FALL = 1e-4
+_ROUNDING = 1e-12  # of the objective, which large counts can make too large to show such a fall
 
 
 class Score(NamedTuple):
@@ -133,7 +134,8 @@ class Run(Generic[Model, Statistics]):
         else:
             score = self._problem.score(model)
         gain = (score.objective - self.score.objective) / (score.n_observations or 1)
-        if not gain > -_GREATEST_FALL:
+        noise = _ROUNDING * abs(self.score.objective) / (score.n_observations or 1)
+        if not gain > -_GREATEST_FALL - noise:
             raise ModelError(
                 f"Iteration {len(self.history)} lowered the objective from "
                 f"{self.score.objective:.10g} to {score.objective:.10g}. An emission family's "
