@@ -34,8 +34,8 @@ class Encoder:
 
     def encode(self, raw: Raw) -> Codes:
         """Return the codes, or raise BadObservation for the first unknown symbol."""
-        if self._is_default and type(raw) is ndarray and raw.dtype is _INTP and raw.ndim == 1:
-            codes = ascontiguousarray(raw)
+        if self._is_default and type(raw) is ndarray and raw.dtype.kind in "iu" and raw.ndim == 1:
+            codes = ascontiguousarray(raw, _INTP)
             if all_below(codes, self.missing):
                 return codes
         codes, all_known = self.find(raw)

@@ -7,7 +7,7 @@ import numpy as np
 
 def is_instance(value: object, module: str, name: str) -> bool:
     """Return whether `value` is an instance of the class `name` in `module`."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name, ()))
 
 
 def is_frame(value: object) -> bool:

@@ -32,6 +32,8 @@ _MAX_SPARSE_DENSITY = 0.1
 
 def labels_of(matrix: Any) -> tuple[Labels, Labels]:
     """Return the labels of the rows and of the columns, or None for an axis that has none."""
+    if type(matrix) is np.ndarray:
+        return None, None
     if is_frame(matrix):
         rows, columns, _ = _split_frame(matrix)
         return _unless_counting(rows), _unless_counting(columns)
@@ -75,6 +77,8 @@ def read_numbers(value: Any, what: str) -> Floats:
 
 def read_vector(value: Any, names: Names, what: str, *, default: float = 0.0) -> Floats:
     """Return one number for each name. Names that a dict omits get `default`."""
+    if type(value) is np.ndarray and value.shape == (len(names),) and value.dtype.kind == "f":
+        return value.astype(np.float64)
     places, numbers = _entries(value, names, what)
     vector = np.full(len(names), default, dtype=np.float64)
     vector[places] = numbers

@@ -175,5 +175,6 @@ def _pack(names: Sequence[Any]) -> NDArray[Any]:
             return np.array(names, dtype=np.int64)
     # numpy pads fixed-width strings with NUL, and so would drop a final one.
     if types == {str} and all(len(s) <= _MAX_FIXED_WIDTH and s[-1:] != "\0" for s in names):
-        return np.array(names, dtype=np.str_)
+        # numpy gathers items several times as fast if their size is a power of two.
+        return np.array(names, dtype=f"U{1 << (max(1, *map(len, names)) - 1).bit_length()}")
     return np.fromiter(names, dtype=object, count=len(names))

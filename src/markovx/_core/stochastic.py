@@ -129,13 +129,11 @@ class StochasticMatrix:
     def reestimated(self, counts: Floats) -> StochasticMatrix:
         """Return the matrix in proportion to a count for each edge. A row with none is kept."""
         sources, targets, weights = self.edges()
-        sizes = np.bincount(sources, minlength=self.shape[0])
-        counts = np.where(_row_sums(counts, sizes)[sources] > 0, counts, weights)
-        changed = copy(self)
+        starts = sources.searchsorted(np.arange(self.shape[0]))
+        sums = np.add.reduceat(counts, starts)[sources]
+        changed = StochasticMatrix.__new__(StochasticMatrix)
         changed._matrix = self._matrix.copy()
-        changed._fill(
-            sources, targets, _rescaled(counts, sizes, _row_sums(counts, sizes), self.shape[1])
-        )
+        changed._fill(sources, targets, np.divide(counts, sums, out=weights.copy(), where=sums > 0))
         return changed
 
     def _clear(self, rows: NDArray[np.bool_]) -> None:

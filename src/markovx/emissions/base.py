@@ -139,8 +139,10 @@ class Emissions(Value):
 
     def _present(self, encoded: Encoded) -> NDArray[np.bool_]:
         """Return whether each step has an observation."""
-        seen: NDArray[np.bool_] = ~np.isnan(encoded)
-        return np.asarray(seen.any(axis=1)) if seen.ndim > 1 else seen
+        seen: NDArray[np.bool_] = ~np.isnan(encoded if encoded.ndim == 1 else encoded[:, 0])
+        if encoded.ndim > 1 and not seen.all():
+            seen[~seen] = ~np.isnan(encoded[~seen]).all(axis=1)
+        return seen
 
     def _lookup_table(self) -> Floats | None:
         """Return a (K, N) table of log probabilities, if steps are encoded as rows of one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from markovx._core.kinds import is_frame, is_instance, is_series, is_sparse
 from markovx._core.labelled import labels_of, read_matrix, read_numbers, read_vector, shape_of
 from markovx._core.names import Names
 from markovx._kernels.layout import Floats
+
+MAX_NUMBERS = 1 << 24  # in a parameter that is given sparse, and has to be made dense
 
 
 def row_labels(value: Any) -> list[Hashable] | None:
@@ -50,6 +53,8 @@ def read_rows(value: Any, states: Names, features: Names | None, what: str) -> F
         array = read_vector(value, states, what, default=np.nan)
     else:
         matrix = read_matrix(value, states, features, what)
+        if not isinstance(matrix, np.ndarray) and prod(matrix.shape) > MAX_NUMBERS:
+            raise ModelError(f"{what} has shape {matrix.shape}: over {MAX_NUMBERS:,} numbers.")
         array = matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
         if array.shape[1] == 0:
             raise ModelError(f"{what} has no columns. An observation needs at least one value.")
@@ -70,6 +75,8 @@ def require(valid: NDArray[np.bool_], array: Floats, states: Names, what: str, r
 
 
 def _has_scalar_rows(value: Any, what: str) -> bool:
+    if type(value) is np.ndarray:
+        return value.ndim == 1
     if isinstance(value, Mapping):
         return not any(np.iterable(row) for row in value.values())
     if is_frame(value) or is_sparse(value) or labels_of(value)[1] is not None:

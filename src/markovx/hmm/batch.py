@@ -38,6 +38,9 @@ class Part(NamedTuple):
 def plan(engine: Engine, data: Observations) -> Iterator[Part]:
     """Yield the parts in order. None of them is without a step."""
     offsets, first = data.offsets, 0
+    if 0 < data.n_steps <= min(engine.usual_steps, engine.longest_whole):
+        yield Part(0, len(data.lengths), False)
+        return
     for end in [*np.flatnonzero(data.lengths > engine.longest_whole).tolist(), len(data.lengths)]:
         while offsets[first] < offsets[end]:
             limits = offsets[first] + np.array([engine.usual_steps, engine.most_steps])

@@ -14,7 +14,6 @@ import numpy as np
 
 from markovx._core.em import Score
 from markovx._core.observations import Observations
-from markovx._core.stochastic import probability_vector
 from markovx._kernels.layout import Floats
 from markovx.emissions.family import Family, read_smoothing, spread_smoothing
 from markovx.hmm.batch import run
@@ -50,7 +49,8 @@ class Updates:
         initial, transitions, emissions = model.initial, model._transitions, model.emissions
         for_initial, for_transitions = self._pseudo_counts(model)
         if "initial" not in self.fixed and (counts := statistics.initial + for_initial).any():
-            initial = probability_vector(counts, model._states, "initial", normalize=True)
+            initial = counts / counts.sum()
+            initial.flags.writeable = False
         if "transitions" not in self.fixed:
             transitions = transitions.reestimated(statistics.transitions + for_transitions)
         if "emissions" not in self.fixed and statistics.emissions:

@@ -23,6 +23,7 @@ from markovx.emissions.family import Family
 _CELLS = 1 << 18  # steps times clusters
 _MOST_WINDOWS = 2048
 _LEAST_WINDOWS_PER_CLUSTER = 8
+_FEW_STATES = 3  # so few that the first seeds will not miss one in start after start
 _SMOOTHING = 0.01
 _WORST_SCORE = -1e100
 
@@ -54,10 +55,12 @@ def find_emissions(
     labels = windows.reduce(
         *windows.seed(unlabelled, 0, np.ones(len(chosen)), n_seeds, rng), n_states
     )
-    fits = windows.scores(windows.fit(labels, n_states)).max(axis=1)
-    misfit = np.maximum(np.median(fits) - fits, 0)
-    seeded = windows.seed(labels, n_states, (misfit / (misfit.max() or 1)) ** 2, n_states + 1, rng)
-    return windows.fit(windows.reduce(*seeded, n_states), n_states, family.softness, rng)
+    if n_states > _FEW_STATES:
+        fits = windows.scores(windows.fit(labels, n_states)).max(axis=1)
+        misfit = np.maximum(np.median(fits) - fits, 0)
+        odds = (misfit / (misfit.max() or 1)) ** 2
+        labels = windows.reduce(*windows.seed(labels, n_states, odds, n_states + 1, rng), n_states)
+    return windows.fit(labels, n_states, family.softness, rng)
 
 
 class _Windows:
