@@ -5,6 +5,8 @@ from markovx._core.lazy import lazy_names
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
+        "BirthDeath": ".ctmc.birth_death",
+        "CTMC": ".ctmc.model",
         "ConvergenceWarning": "._core.errors",
         "DataError": "._core.errors",
         "Decoding": ".hmm.results",
@@ -19,6 +21,8 @@ __getattr__, __dir__, __all__ = lazy_names(
         "ModelError": "._core.errors",
         "NGram": ".chain.ngram",
         "Potts": ".mrf.potts",
+        "RandomWalk": ".ctmc.birth_death",
+        "Rate": ".ctmc.rate",
         "Run": ".mrf.run",
         "Sequences": "._core.sequences",
         "Stream": ".hmm.stream",

@@ -14,6 +14,10 @@ from markovx.chain.model import MarkovChain as MarkovChain
 from markovx.chain.ngram import NGram as NGram
 from markovx.chain.order import order_test as order_test
 from markovx.chain.pagerank import pagerank as pagerank
+from markovx.ctmc.birth_death import BirthDeath as BirthDeath
+from markovx.ctmc.birth_death import RandomWalk as RandomWalk
+from markovx.ctmc.model import CTMC as CTMC
+from markovx.ctmc.rate import Rate as Rate
 from markovx.hmm.accuracy import MatchedAccuracy as MatchedAccuracy
 from markovx.hmm.accuracy import bit_error_rate as bit_error_rate
 from markovx.hmm.accuracy import matched_accuracy as matched_accuracy

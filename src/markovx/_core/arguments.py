@@ -1,7 +1,8 @@
 """Checks of the plain arguments that many calls share."""
 
 import os
-from numbers import Integral
+import sys
+from numbers import Integral, Real
 
 MAX_RESULT_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
@@ -11,6 +12,16 @@ def whole_number(value: object, name: str, *, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} is {value!r}, but must be a whole number from {least} up.")
     return int(value)
+
+
+def real_number(
+    value: object, name: str, *, least: float, most: float = sys.float_info.max
+) -> float:
+    """Return `value` as a float, or raise a ValueError that names the argument."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+        upper = f"to {most!r}" if most < sys.float_info.max else "up"
+        raise ValueError(f"{name} is {value!r}, but must be a number from {least!r} {upper}.")
+    return float(value)
 
 
 def check_result_size(n_bytes: int, what: str) -> None:

@@ -38,6 +38,11 @@ def allow_rounding() -> Iterator[None]:
         _tolerance.reset(token)
 
 
+def sum_tolerance() -> float:
+    """Return how far a row's sum may be off, relative to its entries."""
+    return _tolerance.get()
+
+
 def weight_vector(value: Any, names: Names, what: str) -> Floats:
     """Return a read-only weight for each name: finite, non-negative and not all zero."""
     return _read_only(_read_weights(value, names, what))
@@ -164,7 +169,9 @@ class StochasticMatrix:
         return hash(fingerprint(self._matrix))
 
 
-def state_names(states: Iterable[Hashable] | None, transitions: Any) -> Names:
+def state_names(
+    states: Iterable[Hashable] | None, transitions: Any, what: str = "transitions"
+) -> Names:
     """Return the states of a square matrix: `states`, or else its labels, or else ``0..n-1``."""
     rows, columns = labels_of(transitions)
     if isinstance(transitions, Mapping):
@@ -177,18 +184,18 @@ def state_names(states: Iterable[Hashable] | None, transitions: Any) -> Names:
         # A list of dicts: the order in which keys appear says nothing about the order of the rows.
         rows, columns, count = None, None, len(transitions)
     else:
-        count = _side(transitions)
+        count = _side(transitions, what)
     if count == 0:
-        raise ModelError("transitions is empty. A model needs at least one state.")
+        raise ModelError(f"{what} is empty. A model needs at least one state.")
     return Names((rows or columns) if states is None else states, count, "state")
 
 
-def _side(transitions: Any) -> int:
-    shape = shape_of(transitions, "transitions")
+def _side(transitions: Any, what: str) -> int:
+    shape = shape_of(transitions, what)
     if len(shape) != 2 or shape[0] != shape[1]:
         polars = is_instance(transitions, "polars", "DataFrame")
         raise ModelError(
-            f"transitions has shape {shape}, but must be square: a row and a column for each state."
+            f"{what} has shape {shape}, but must be square: a row and a column for each state."
             + (" In Polars, an extra first column holds the labels." if polars else "")
         )
     return shape[0]

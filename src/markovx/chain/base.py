@@ -21,9 +21,9 @@ from markovx._core.value import Value
 from markovx.chain import passage
 from markovx.chain.averages import asymptotic_variance
 from markovx.chain.classes import CommunicatingClass, Partition
-from markovx.chain.graphs import Indices, Mask, restrict
+from markovx.chain.graphs import Indices, Mask
 from markovx.chain.passage import Absorption
-from markovx.chain.solvers import stationary
+from markovx.chain.solvers import within_classes
 
 
 class Process(Value):
@@ -265,12 +265,4 @@ class FiniteChain(Process):
 
     @cached_property
     def _within_classes(self) -> Floats:
-        """Each state's stationary probability within its class, and 0 if it is transient."""
-        partition = self._partition
-        if partition.count == 1:
-            return stationary(self._weights)
-        mass = partition.closed[partition.labels].astype(np.float64)
-        for label in np.flatnonzero(partition.closed & (np.diff(partition.bounds) > 1)):
-            members = partition.members(label)
-            mass[members] = stationary(restrict(self._weights, members))
-        return mass
+        return within_classes(self._weights, self._partition)

@@ -56,10 +56,8 @@ class ChainFit(Fit["MarkovChain"]):
         >>> found.lower[0].round(2).tolist(), found.upper[0].round(2).tolist()
         ([0.4, 0.4], [0.6, 0.6])
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
         check_result_size(40 * self.model.n_states**2, "The confidence intervals")
-        z, counts = NormalDist().inv_cdf((1 + level) / 2), as_dense(self.counts).astype(float)
+        z, counts = normal_quantile(level), as_dense(self.counts).astype(float)
         totals = counts.sum(axis=1, keepdims=True)
         middle = counts + z**2 / 2
         reach = z * np.sqrt(counts * (totals - counts) / np.maximum(totals, 1) + z**2 / 4)
@@ -69,6 +67,13 @@ class ChainFit(Fit["MarkovChain"]):
         lower[fixed] = upper[fixed] = 0
         lower[fixed, fixed] = upper[fixed, fixed] = 1
         return Intervals(lower, upper)
+
+
+def normal_quantile(level: float) -> float:
+    """Return the number of standard errors on each side of an interval at this level."""
+    if not 0 < level < 1:
+        raise ValueError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
+    return NormalDist().inv_cdf((1 + level) / 2)
 
 
 def pseudocount(smoothing: Any) -> float:

@@ -77,6 +77,13 @@ def flow_into(weights: Matrix, targets: Mask) -> Floats:
 
 def reachable(graph: Graph, starts: Mask) -> Mask:
     """Return which states some path leads to from any of `starts`, these included."""
+    found = np.zeros(graph.shape[0], dtype=bool)
+    found[search_order(graph, starts)] = True
+    return found
+
+
+def search_order(graph: Graph, starts: Mask) -> Indices:
+    """Return the states that `reachable` finds, the nearest first."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import breadth_first_order
 
@@ -86,6 +93,4 @@ def reachable(graph: Graph, starts: Mask) -> Mask:
     rooted = csr_array(
         (np.ones(len(ends)), ends, np.append(graph.indptr, len(ends))), shape=(n + 1, n + 1)
     )
-    found = np.zeros(n + 1, dtype=bool)
-    found[breadth_first_order(rooted, n, return_predecessors=False)] = True
-    return found[:n]
+    return breadth_first_order(rooted, n, return_predecessors=False)[1:].astype(np.intp)

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from markovx._core.labelled import Floats, Matrix
 from markovx.chain.aggregation import Iteration, iterate
+from markovx.chain.classes import Partition
 from markovx.chain.elimination import eliminate
+from markovx.chain.graphs import restrict
 
 
 class AbsorbingSystem:
@@ -52,3 +54,14 @@ def stationary(weights: Matrix) -> Floats:
         return iterate(weights, stationary)
     distribution: Floats = factors.solve(root[np.newaxis], left=True, normalize=True)[0]
     return distribution
+
+
+def within_classes(weights: Matrix, partition: Partition) -> Floats:
+    """Return each state's stationary probability within its class, and 0 if it is transient."""
+    if partition.count == 1:
+        return stationary(weights)
+    mass = partition.closed[partition.labels].astype(np.float64)
+    for label in np.flatnonzero(partition.closed & (np.diff(partition.bounds) > 1)):
+        members = partition.members(label)
+        mass[members] = stationary(restrict(weights, members))
+    return mass

@@ -8,15 +8,31 @@ from markovx.examples.chains import (
     weather,
     wright_fisher,
 )
+from markovx.examples.continuous import (
+    epidemic,
+    illness_death,
+    repairable_system,
+    thorium_series,
+    yule,
+)
 from markovx.examples.hidden import casino, gc_content
+from markovx.examples.queues import mm1, mm1k, mmc
 
 __all__ = [
     "bike_sharing",
     "casino",
     "ehrenfest",
+    "epidemic",
     "gamblers_ruin",
     "gc_content",
+    "illness_death",
+    "mm1",
+    "mm1k",
+    "mmc",
     "onegin",
+    "repairable_system",
+    "thorium_series",
     "weather",
     "wright_fisher",
+    "yule",
 ]

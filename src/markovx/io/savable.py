@@ -3,6 +3,8 @@
 # Each is a `Value` whose constructor accepts a tuple for any list, and nested tuples for any array.
 SAVABLE = {
     "Bernoulli": "markovx.emissions.bernoulli:Bernoulli",
+    "BirthDeath": "markovx.ctmc.birth_death:BirthDeath",
+    "CTMC": "markovx.ctmc.model:CTMC",
     "Categorical": "markovx.emissions.categorical:Categorical",
     "Gaussian": "markovx.emissions.gaussian:Gaussian",
     "GaussianMixture": "markovx.emissions.mixture:GaussianMixture",
@@ -17,5 +19,7 @@ SAVABLE = {
     "NGram": "markovx.chain.ngram:NGram",
     "Poisson": "markovx.emissions.poisson:Poisson",
     "Potts": "markovx.mrf.potts:Potts",
+    "RandomWalk": "markovx.ctmc.birth_death:RandomWalk",
+    "Rate": "markovx.ctmc.rate:Rate",
     "Suffixes": "markovx.emissions.suffixes:Suffixes",
 }

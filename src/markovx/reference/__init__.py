@@ -1,5 +1,27 @@
 """Pure-Python twins of the kernels: textbook loops on plain arrays."""
 
-from markovx.reference import chain, counts, cuts, gaussian, hmm, mixture, ngram, potts, sampling
+from markovx.reference import (
+    chain,
+    counts,
+    ctmc,
+    cuts,
+    gaussian,
+    hmm,
+    mixture,
+    ngram,
+    potts,
+    sampling,
+)
 
-__all__ = ["chain", "counts", "cuts", "gaussian", "hmm", "mixture", "ngram", "potts", "sampling"]
+__all__ = [
+    "chain",
+    "counts",
+    "ctmc",
+    "cuts",
+    "gaussian",
+    "hmm",
+    "mixture",
+    "ngram",
+    "potts",
+    "sampling",
+]

@@ -1,0 +1,340 @@
+"""Chains on all of 0, 1, 2, ... that move by one: in continuous time, and step by step."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from markovx._core.arguments import real_number, whole_number
+from markovx._core.errors import ModelError
+from markovx._core.labelled import Floats, Matrix
+from markovx._core.value import Value
+from markovx.chain.model import MarkovChain
+from markovx.ctmc import polynomials, recurrence
+from markovx.ctmc.generator import along_a_line, row_sums
+from markovx.ctmc.model import CTMC
+from markovx.ctmc.rate import AnyRate, Rate, as_rate, tabulate
+from markovx.ctmc.recurrence import Recurrence
+from markovx.ctmc.transient import read_times
+
+MAX_STATES = 1 << 23
+Model = TypeVar("Model", CTMC, MarkovChain)
+
+
+@dataclass(frozen=True, eq=False)
+class Truncation(Generic[Model]):
+    """A finite chain that stands for an infinite one: its last state cannot move up.
+
+    Attributes
+    ----------
+    model : CTMC or MarkovChain
+        Sparse, and starting at 0.
+    stationary_error : float or None
+        A proven bound on the stationary probability of the states that were cut off, and so on
+        the error of ``model.stationary()`` for any set. None if there is no such law to compare.
+
+    Examples
+    --------
+    >>> import markovx as mx
+    >>> cut = mx.BirthDeath(1, 2).truncate(20)
+    >>> cut.stationary_error < 2e-6, cut.error(1.0) < 1e-15
+    (True, True)
+    """
+
+    model: Model
+    stationary_error: float | None
+    _leaky: Model = field(repr=False)  # with one more state, which absorbs
+
+    def error(self, t: Any, *, start: Any = None) -> Any:
+        """Return the chance of having met the cut by `t`, which bounds the error until then."""
+        lost = self._leaky.distribution(t, start=np.append(self.model._start(start), 0))[..., -1]
+        return lost if lost.ndim else float(lost)
+
+
+class _Ladder(Value, Generic[Model]):
+    """What both kinds of time share: verdicts and the stationary law follow from two rates."""
+
+    _words: ClassVar[tuple[str, str]]
+
+    def __init__(self, up: Any, down: Any) -> None:
+        self._up, self._down = as_rate(up, self._words[0], 0), as_rate(down, self._words[1], 1)
+
+    @cached_property
+    def recurrence(self) -> Recurrence | None:
+        """One of "transient", "null recurrent" and "positive recurrent"; None for a function.
+
+        Where zero rates split the states, it is "transient" if any start can escape to infinity,
+        and otherwise describes the closed classes, of which a finite one is positive recurrent.
+        """
+        return None if self._exact is None else recurrence.classify(*self._exact)
+
+    @property
+    def is_irreducible(self) -> bool | None:
+        """Whether no rate is ever 0; None for a plain function."""
+        if self._exact is None:
+            return None
+        return not (self._exact[0]._zeros(0) or self._exact[1]._zeros(1))
+
+    def stationary(self, *, tolerance: float = 1e-15) -> Floats:
+        """Return the stationary probabilities of 0, 1, 2, ..., as far as they matter.
+
+        The states beyond the result provably hold at most `tolerance` in all.
+
+        Raises
+        ------
+        ModelError
+            If there is no single stationary law, or a plain function hides whether there is.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.BirthDeath(1, 2).stationary()[:3].round(9).tolist()
+        [0.5, 0.25, 0.125]
+        """
+        tolerance = real_number(tolerance, "tolerance", least=1e-300, most=0.5)
+        if (obstacle := self._obstacle) is not None:
+            raise ModelError(f"{obstacle} truncate(n_states) gives a finite chain to analyze.")
+        for size in _doublings(1):
+            law, beyond = self._law(size)
+            if beyond <= tolerance / 2:
+                n_spare = np.searchsorted(np.cumsum(law[::-1]), tolerance / 2, side="right")
+                return law[: size - n_spare]
+        raise ModelError(
+            f"The states past {MAX_STATES:,} may hold {min(beyond, 1):.2g} of the stationary "
+            f"probability, more than the tolerance of {tolerance:g}. Raise tolerance."
+        )
+
+    def truncate(
+        self, n_states: int | None = None, *, tolerance: float = 1e-15
+    ) -> Truncation[Model]:
+        """Return the chain on the first `n_states` states, and what the cut costs.
+
+        By default it keeps enough states for a stationary error within `tolerance`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.BirthDeath(1, 2).truncate(tolerance=1e-6).stationary_error <= 1e-6
+        True
+        """
+        if n_states is None:
+            size, bound = len(self.stationary(tolerance=tolerance)), tolerance
+        else:
+            size, bound = whole_number(n_states, "n_states", least=1), 1.0
+        if size > MAX_STATES:
+            raise ValueError(f"n_states is {size:,}, past the limit of {MAX_STATES:,}.")
+        error = None if self._obstacle else float(min(self._mass_from(size), bound))
+        return Truncation(self._finite(size, leaks=False), error, self._finite(size, leaks=True))
+
+    def _finite(self, size: int, *, leaks: bool) -> Model:
+        ups = tabulate(self._up, self._words[0], 0, size - 1 + leaks)
+        downs = np.append(tabulate(self._down, self._words[1], 1, size), [0.0] * leaks)
+        return self._chain(along_a_line(downs, ups))
+
+    @abstractmethod
+    def _chain(self, moves: Matrix) -> Model:
+        """Return the finite chain with these moves, which starts at 0."""
+
+    @property
+    def _exact(self) -> tuple[Rate, Rate] | None:
+        up, down = self._up, self._down
+        return (up, down) if isinstance(up, Rate) and isinstance(down, Rate) else None
+
+    @cached_property
+    def _closed(self) -> list[tuple[int, int | None]]:
+        return [] if self._exact is None else recurrence.closed_classes(*self._exact)
+
+    @cached_property
+    def _obstacle(self) -> str | None:
+        """Why there is no single stationary law to give, if there is none."""
+        if self.recurrence is None:
+            return (
+                "No number of a plain function's values shows whether there is a stationary law. "
+                "Write the rates as mx.Rate, or cut the chain yourself:"
+            )
+        if self.recurrence != "positive recurrent":
+            return f"The chain is {self.recurrence}, so it does not settle to a stationary law."
+        if len(self._closed) > 1:
+            return (
+                f"The stationary law is not unique: closed classes start at {self._closed[0][0]} "
+                f"and at {self._closed[1][0]}."
+            )
+        return None
+
+    def _law(self, size: int) -> tuple[Floats, float]:
+        """Return the stationary law given a state below `size`, and a bound on the rest."""
+        assert self._exact is not None
+        (up, down), ((first, last),) = self._exact, self._closed
+        law, end = np.zeros(size + 1), size if last is None else min(size, last)
+        if first >= size:
+            return law[:size], np.inf
+        ratios = up(np.arange(first, end)) / down(np.arange(first + 1, end + 1))
+        # Products run outward from the largest weight, so none overflows.
+        peak = int(np.append(0, np.cumsum(np.log(ratios))).argmax())
+        with np.errstate(under="ignore"):
+            falling, rising = np.cumprod(1 / ratios[:peak][::-1]), np.cumprod(ratios[peak:])
+        law[first : end + 1] = np.concatenate([falling[::-1], [1], rising])
+        if last is not None:
+            factor = 0.0 if last < size else np.inf
+        else:
+            factor = recurrence.tail_factor(up, down, size)
+        total = law[:size].sum() or 1.0
+        return law[:size] / total, factor if np.isinf(factor) else factor * law[size] / total
+
+    def _mass_from(self, n: int) -> float:
+        """Return a bound on the stationary probability of n and above, to 1% if it can."""
+        for size in _doublings(2 * n):
+            law, beyond = self._law(size)
+            within = float(law[n:].sum())
+            if beyond <= within / 100:
+                break
+        return min(within + beyond, 1.0)
+
+    def _parameters(self) -> dict[str, Any]:
+        return dict(zip(self._words, (self._up, self._down), strict=True))
+
+
+def _doublings(least: int) -> Iterator[int]:
+    size = 64
+    while size < MAX_STATES:
+        if size >= least:
+            yield size
+        size *= 2
+    yield MAX_STATES
+
+
+class BirthDeath(_Ladder[CTMC]):
+    """A chain in continuous time on 0, 1, 2, ..., with no upper limit.
+
+    Parameters
+    ----------
+    birth, death : number, Rate, numpy Polynomial, or function of n
+        The rates from n to n + 1, and to n - 1. `death` is not used at 0. Verdicts are exact,
+        except that a plain function gets None.
+
+    Examples
+    --------
+    >>> import markovx as mx
+    >>> mx.BirthDeath(0.9, 1).recurrence
+    'positive recurrent'
+    >>> mx.BirthDeath(mx.Rate([0, 1]), 0).explodes, mx.BirthDeath(mx.Rate([0, 0, 1]), 0).explodes
+    (False, True)
+    """
+
+    _words = "birth", "death"
+
+    def __init__(self, birth: Any, death: Any) -> None:
+        super().__init__(birth, death)
+
+    @property
+    def birth(self) -> AnyRate:
+        """The rate up from each state."""
+        return self._up
+
+    @property
+    def death(self) -> AnyRate:
+        """The rate down from each state."""
+        return self._down
+
+    @property
+    def explodes(self) -> bool | None:
+        """Whether some start can make endless jumps in finite time; None for a plain function."""
+        return None if self._exact is None else recurrence.explodes(*self._exact)
+
+    def distribution(self, t: Any, *, start: int = 0, tolerance: float = 1e-12) -> Floats:
+        """Return the probabilities of 0, 1, 2, ... at time `t`, or a row for each of several.
+
+        Enough states are kept for the chance of ever having passed them to be within `tolerance`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.BirthDeath(1, 0).distribution(1.0)[:3].round(4).tolist()
+        [0.3679, 0.3679, 0.1839]
+        """
+        times, start = read_times(t), whole_number(start, "start")
+        tolerance = real_number(tolerance, "tolerance", least=1e-25, most=0.5)
+        if np.isinf(times).any() or start >= MAX_STATES:
+            raise ValueError(
+                f"t must be finite, and start below {MAX_STATES:,}. The limit is stationary()."
+            )
+        lost = 1.0
+        for size in _doublings(start + 1):
+            rows = self._finite(size, leaks=True).distribution(times, start=start)
+            before, lost = lost, float(rows[..., -1].max(initial=0))
+            if lost <= tolerance:
+                return rows[..., :-1]
+            # Mass that is lost however far out the cut lies is on its way to infinity.
+            if self.explodes is not False and size >= 4096 + 2 * start and 2 * lost > before:
+                break
+        raise ModelError(
+            f"By t = {times.max():g} the chain passes state {size:,} with probability {lost:.3g}"
+            f"{', since it explodes' if self.explodes else ''}. Shorten t, raise tolerance, or "
+            "use truncate(n_states)."
+        )
+
+    def _chain(self, moves: Matrix) -> CTMC:
+        return CTMC.from_rates(moves, initial={0: 1})
+
+
+class RandomWalk(_Ladder[MarkovChain]):
+    """A chain in discrete time on 0, 1, 2, ..., which steps up, steps down or stays.
+
+    Parameters
+    ----------
+    up, down : number, Rate, numpy Polynomial, or function of n
+        The probabilities of each step. At 0, the walk stays instead of stepping down.
+
+    Examples
+    --------
+    >>> import markovx as mx
+    >>> [mx.RandomWalk(p, 0.4).recurrence for p in (0.3, 0.4, 0.6)]
+    ['positive recurrent', 'null recurrent', 'transient']
+    """
+
+    _words = "up", "down"
+
+    def __init__(self, up: Any, down: Any) -> None:
+        super().__init__(up, down)
+        if self._exact is None:
+            return
+        up, down = self._exact
+        listed = max(len(up.table), len(down.table), 1)
+        self._finite(listed, leaks=True)
+        bottom = polynomials.times(up._bottom, down._bottom)
+        room = polynomials.times(polynomials.minus(up._bottom, up._top), down._bottom)
+        room = polynomials.minus(room, polynomials.times(down._top, up._bottom))
+        # p and 1 - p, as floats, may exceed 1 by rounding.
+        room = polynomials.minus(room, [-c / 10**15 for c in bottom])
+        if (n := polynomials.first_negative(polynomials.times(room, bottom), listed)) is not None:
+            raise _too_likely(n, float(up._exactly(n) + down._exactly(n)))
+
+    @property
+    def up(self) -> AnyRate:
+        """The probability of a step up from each state."""
+        return self._up
+
+    @property
+    def down(self) -> AnyRate:
+        """The probability of a step down from each state."""
+        return self._down
+
+    def _chain(self, moves: Matrix) -> MarkovChain:
+        from scipy.sparse import diags_array
+
+        leaving = row_sums(moves)
+        if (excess := leaving > 1 + 2e-15).any():
+            raise _too_likely(int(excess.argmax()), leaving[excess.argmax()])
+        return MarkovChain(moves + diags_array(np.maximum(1 - leaving, 0)), initial={0: 1})
+
+
+def _too_likely(n: int, total: float) -> ModelError:
+    return ModelError(
+        f"up and down add up to {total:.10g} at n = {n}, but are probabilities of one step. Lower "
+        "them, or use BirthDeath for rates."
+    )
