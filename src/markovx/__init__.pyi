@@ -1,5 +1,7 @@
 from markovx import emissions as emissions
+from markovx import estimators as estimators
 from markovx import examples as examples
+from markovx import plot as plot
 from markovx import reference as reference
 from markovx._core.errors import ConvergenceWarning as ConvergenceWarning
 from markovx._core.errors import DataError as DataError

@@ -50,6 +50,12 @@ def test_vectors_keep_their_columns_names(markovx, levels):
     np.testing.assert_allclose(emissions.means, [[1, 0], [9, 5]], atol=0.2)
 
 
+def test_mixtures_have_the_components_asked_for(markovx, levels):
+    options = "-n", 1, "-e", "mixture", "--components", 3, "--seed", 0, "-o", "m.json"
+    figures(markovx("fit", *levels, *options))
+    assert mx.load("m.json").emissions.means.shape == (1, 3, 2)
+
+
 def test_labels_name_the_states(markovx, levels):
     figures(markovx("fit", *levels, "-e", "gaussian", "--label", "state", "-o", "m.json"))
     model = mx.load("m.json")

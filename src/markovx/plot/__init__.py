@@ -1,0 +1,12 @@
+"""Pictures on matplotlib axes. They need the ``plot`` extra."""
+
+from markovx._core.lazy import lazy_names
+
+__getattr__, __dir__, __all__ = lazy_names(
+    __name__,
+    {
+        "by_state": ".hidden",
+        "history": ".fits",
+        "posteriors": ".hidden",
+    },
+)

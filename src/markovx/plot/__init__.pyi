@@ -1,0 +1,3 @@
+from markovx.plot.fits import history as history
+from markovx.plot.hidden import by_state as by_state
+from markovx.plot.hidden import posteriors as posteriors
