@@ -1,7 +1,8 @@
 """Runs every Python block of the manual, and every docstring example of the installed package.
 
 A page's blocks share their variables and an empty working directory. A block with ``>>>`` prompts
-must give the output that it shows; any other must just run.
+must give the output that it shows; any other must just run. From the first block that reads
+``../shared/data``, a page needs the real data sets.
 """
 
 import doctest
@@ -36,7 +37,8 @@ MODULES = [
 
 @pytest.fixture(autouse=True)
 def empty_directory(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
 
 
 def check(examples):
@@ -48,10 +50,12 @@ def check(examples):
         pytest.fail("".join(report), pytrace=False)
 
 
-def run_page(page):
+def run_page(page, find_data=None):
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
         code, line = block[1], text.count("\n", 0, block.start(1))
+        if "../shared/data" in code and not Path("../shared").exists():
+            Path("../shared").symlink_to(find_data().parent)
         examples = doctest.DocTestParser().get_doctest(code, {}, page.name, str(page), line)
         if examples.examples:
             examples.globs = names
@@ -61,8 +65,8 @@ def run_page(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_page(page):
-    run_page(page)
+def test_page(page, request):
+    run_page(page, lambda: request.getfixturevalue("data"))
 
 
 @pytest.mark.parametrize("module", MODULES)

@@ -35,7 +35,7 @@ def distributions(attributes: Attributes, name: str, *shape: int | None) -> Floa
         i = int(valid.argmin())
         place = f"Row {i} of {name}" if values.ndim > 1 else name
         raise ModelError(f"{place} sums to {sums.flat[i]:.10g}, but must sum to 1.")
-    return values / sums
+    return np.asarray(values / sums)
 
 
 def prior(estimator: object, name: str, shape: tuple[int, ...], least: float = 0.0) -> Floats:

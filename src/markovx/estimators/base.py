@@ -73,7 +73,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         """Keep a subclass's arguments, which scikit-learn wants spelled out in its signature."""
-        vars(self).update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
+        self.__dict__.update({k: v for k, v in arguments.items() if k not in ("self", "__class__")})
 
     @cached_property
     def monitor_(self) -> ConvergenceMonitor:
@@ -91,12 +91,12 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         # By content, since scripts edit the arrays in place.
         arrays = map(np.asarray, attributes.values())
         key = self._form(), [(a.shape, a.dtype, a.tobytes()) for a in arrays]
-        cached: tuple[Any, HMM] | None = vars(self).get("_cached")
+        cached: tuple[Any, HMM] | None = self.__dict__.get("_cached")
         if cached is None or cached[0] != key:
             self._cached = cached = key, self._build(attributes)
             self.n_features = self._width(cached[1].emissions)
             for name, value in attributes.items():
-                vars(self)[name] = np.asarray(value)
+                self.__dict__[name] = np.asarray(value)
         return cached[1]
 
     def fit(self, X: Any, y: Any = None, lengths: Any = None) -> Self:
@@ -109,7 +109,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         if self.implementation not in ("log", "scaling"):
             raise ValueError(f"implementation is {self.implementation!r}, not 'log' or 'scaling'.")
         whole_number(self.n_components, "n_components", least=1)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         x, given = self._read(X, y if lengths is None else lengths), self._given()
         x = x if isinstance(x, Sequences | list) else Sequences(x, [len(x)])
         parts = [x.values] if isinstance(x, Sequences) else x
@@ -123,7 +123,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         start = find_start(self, x, given, updates, limits, _generator(self.random_state))
         model = self._iterate(start, x, updates)
 
-        vars(self).update({name: np.array(a) for name, a in self._describe(model).items()})
+        self.__dict__.update({name: np.array(a) for name, a in self._describe(model).items()})
         self.n_features, self.n_features_in_ = self._width(model.emissions), _n_columns(parts[0])
         if is_frame(X):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
@@ -176,10 +176,10 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def get_stationary_distribution(self) -> Floats:
         """Return the states' long-run probabilities, of shape (n_components,)."""
-        if "transmat_" not in vars(self):
+        if "transmat_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} has no transmat_. Call fit.")
         n = self.n_components
-        return MarkovChain(distributions(vars(self), "transmat_", n, n)).stationary()
+        return MarkovChain(distributions(self.__dict__, "transmat_", n, n)).stationary()
 
     def __sklearn_is_fitted__(self) -> bool:
         return len(self._attributes()) == len(self._letters)
@@ -222,7 +222,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _rows(self, X: Any) -> NDArray[Any]:
         """Return X as the emissions read it, without a copy."""
-        rows = np.asanyarray(X)
+        rows: NDArray[Any] = np.asanyarray(X)
         if rows.ndim not in (1, 2):
             raise DataError(f"X has shape {rows.shape}, but must be (n_samples, n_features).")
         return rows[:, np.newaxis] if rows.ndim == 1 else rows
@@ -235,7 +235,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
     # The way between attributes and models.
 
     def _attributes(self) -> dict[str, Any]:
-        own = vars(self)
+        own = self.__dict__
         return {name: own[name] for name in self._letters.values() if name in own}
 
     def _build(self, attributes: Attributes) -> HMM:
@@ -252,7 +252,9 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         """Return the attributes from which a fit starts."""
         attributes = self._attributes()
         fresh = {self._letters.get(letter) for letter in self.init_params}
-        if "n_features_in_" not in vars(self) and (lost := [a for a in attributes if a in fresh]):
+        if "n_features_in_" not in self.__dict__ and (
+            lost := [a for a in attributes if a in fresh]
+        ):
             warnings.warn(
                 f"fit ignores the {', '.join(lost)} that you set, since init_params is "
                 f"{self.init_params!r}. To start from them, leave their letters out of it.",
@@ -263,7 +265,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
     def _read(self, X: Any, lengths: Any) -> Any:
         if isinstance(X, list) and lengths is None and X and np.ndim(X[0]) == 2:
             return [self._read(part, None) for part in X]
-        if "feature_names_in_" in vars(self) and is_frame(X):
+        if "feature_names_in_" in self.__dict__ and is_frame(X):
             names, found = self.feature_names_in_.tolist(), list(X.columns)
             if set(found) != set(names):
                 raise DataError(f"X has the columns {found}, but the fit had {names}. Rename them.")

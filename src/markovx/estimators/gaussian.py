@@ -73,7 +73,7 @@ class GaussianHMM(NormalsHMM):
         It may also be set as (n_components, n_features) if "diag", (n_components,) if "spherical"
         or (n_features, n_features) if "tied".
         """
-        own = vars(self)
+        own = self.__dict__
         if "covars_" not in own:
             raise AttributeError("This GaussianHMM has no covars_. Call fit, or set them.")
         spreads: Floats = own["covars_"]
@@ -88,7 +88,7 @@ class GaussianHMM(NormalsHMM):
 
     @covars_.setter
     def covars_(self, value: Any) -> None:
-        vars(self)["covars_"] = np.array(value, dtype=np.float64)
+        self.__dict__["covars_"] = np.array(value, dtype=np.float64)
 
     def _emissions(self, attributes: Attributes) -> Gaussian:
         means = array(attributes, "means_", self.n_components, None)

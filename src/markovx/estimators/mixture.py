@@ -141,7 +141,7 @@ class GMMHMM(NormalsHMM):
         if self._has_matrices:
             shares = k if self._covariance == "tied" else 1
             least: float = -(shares + d + 1)
-            scatter = read("covars_prior", shape, 0).reshape(shape[0], -1, d, d)
+            scatter: Floats = read("covars_prior", shape, 0).reshape(shape[0], -1, d, d)
             mass = read("covars_weight", shape[:-2], least) - least
         else:
             shares = d if self._covariance == "spherical" else 1

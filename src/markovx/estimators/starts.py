@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import permutations
 from math import factorial
 from typing import TYPE_CHECKING, Any
@@ -68,7 +67,7 @@ def find_start(
     found = search(n)
     first = complete(found, range(n))
     problem = BaumWelch(kept_encoded(first._read(x), first.emissions), None, updates)
-    return race(problem, [partial(complete, found, o) for o in _orders(n, rng)], limits).start
+    return race(problem, [(complete(found, order) for order in _orders(n, rng))], limits).start
 
 
 def _orders(n: int, rng: np.random.Generator) -> Iterator[Any]:

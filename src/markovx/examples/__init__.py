@@ -1,5 +1,6 @@
 """Classic models, ready to use."""
 
+from markovx.examples.applied import convolutional_code, gene_finder, market_regimes
 from markovx.examples.chains import (
     bike_sharing,
     ehrenfest,
@@ -21,11 +22,14 @@ from markovx.examples.queues import mm1, mm1k, mmc
 __all__ = [
     "bike_sharing",
     "casino",
+    "convolutional_code",
     "ehrenfest",
     "epidemic",
     "gamblers_ruin",
     "gc_content",
+    "gene_finder",
     "illness_death",
+    "market_regimes",
     "mm1",
     "mm1k",
     "mmc",

@@ -72,7 +72,9 @@ def by_state(x: Any, path: Any, *, time: Any = None, ax: Axes | None = None) -> 
     else:
         for feature in heights.T:
             columns, found, low, high = _ranges(feature, codes, bounds, len(states))
-            ax.vlines(times[columns], low, high, colours[found], linewidth=1, capstyle="round")
+            ax.vlines(
+                times[columns], low, high, color=colours[found], linewidth=1, capstyle="round"
+            )
             ax.scatter(times[columns], low, c=colours[found], s=1, linewidths=0)
     if symbols is not None and len(symbols) <= MOST_NAMES:
         ax.set_yticks(range(len(symbols)), list(map(str, symbols)), **PLAIN)
@@ -134,11 +136,12 @@ def _numbered(data: Observations, what: str) -> tuple[Sequence[Hashable], NDArra
 
 def _heights(data: Observations, shape: tuple[int, ...]) -> tuple[Any, Sequence[Hashable] | None]:
     """Return (T, D) heights with NaN where missing, and the symbols that they stand for, if any."""
-    if isinstance(next((step for step in data.values if not is_missing(step)), 0), str | bytes):
+    steps = data.stretch(0, 0, data.n_steps)
+    if isinstance(next((step for step in steps if not is_missing(step)), 0), str | bytes):
         symbols, codes = _numbered(data, "symbol")
         positions = np.append(np.arange(len(symbols), dtype=np.float32), np.float32("nan"))
         return positions[codes, np.newaxis], symbols
-    return as_floats(data.whole(), shape).reshape(data.n_steps, -1), None
+    return as_floats(steps, shape).reshape(data.n_steps, -1), None
 
 
 def _column_bounds(n_steps: int) -> Indices:
