@@ -28,6 +28,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "Stream": ".hmm.stream",
         "bit_error_rate": ".hmm.accuracy",
         "build_info": "._core.options",
+        "denoise": ".mrf.restoration",
         "emissions": ".emissions",
         "estimators": ".estimators",
         "examples": ".examples",

@@ -31,4 +31,5 @@ from markovx.io.files import save as save
 from markovx.mdp.model import MDP as MDP
 from markovx.mrf.ising import Ising as Ising
 from markovx.mrf.potts import Potts as Potts
+from markovx.mrf.restoration import denoise as denoise
 from markovx.mrf.run import Run as Run

@@ -17,10 +17,12 @@ def propagate(
     damping: float,
     tolerance: float,
     in_logs: bool,
+    is_square: bool,
 ) -> bool:
     """Send the messages from `sites` and return whether all were settled, or write their `beliefs`.
 
     Rows are padded to whole vectors, unless `in_logs`: with 0 in `prior`, and 1 in `messages`.
-    Consecutive sites with equal `colours` must not be neighbours. `scratch` has rows that are one
-    number longer: `TILE` of them, and one more for each arc of the busiest site.
+    Consecutive sites with equal `colours` must not be neighbours. `scratch` has rows that are four
+    numbers longer: `TILE` of them, and one more for each arc of the busiest site.
+    `is_square` promises that every site has four arcs.
     """

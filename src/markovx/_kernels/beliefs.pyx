@@ -18,13 +18,14 @@ from markovx._kernels.lanes cimport (
     padded,
     splat,
     store,
-    sum_across,
     vec,
 )
 from markovx._kernels.memory cimport doubles
 
 
-cdef extern from * nogil:
+cdef extern from "pairs.h" nogil:
+    vec pair_sums "lanes::pair_sums"(vec x, vec y)
+    vec size_of "xsimd::abs"(vec x)
     void prefetch "__builtin_prefetch"(const void* address)
 
 
@@ -32,7 +33,7 @@ cdef enum:
     MOST_LABELS = 256
     TILE_ARCS = 64
 
-LANES, TILE = WIDTH, TILE_ARCS
+LANES, TILE = WIDTH, TILE_ARCS + WIDTH
 
 
 cdef struct Web:
@@ -45,55 +46,98 @@ cdef struct Web:
     Field prior
     double* messages
     double* beliefs  # if not NULL, write these and send nothing
-    double* scratch  # `room` rows, and then `room` numbers
+    double* scratch  # `room` rows, and then as many numbers, and as many outlets
     Py_ssize_t room
     double beta
     double damping
     double tolerance  # relative, since a strong field can magnify the smallest entry
 
 
-cdef struct Bond:  # the last one used, since most are alike
-    double weight
+cdef struct Span:
+    Py_ssize_t first
+    Py_ssize_t count
+
+
+cdef struct Bond:
     double floor
     double slope
 
 
+cdef struct Outlet:
+    double* message
+    Bond bond
+
+
 cdef inline Bond bond_of(double weight, double beta, Py_ssize_t n_labels) noexcept nogil:
     cdef double excess = expm1(beta * weight), floor = n_labels / (n_labels + excess)
-    return Bond(weight, floor, floor * excess)
+    return Bond(floor, floor * excess)
+
+
+cdef inline Span arcs_from(const Web* web, Py_ssize_t site, Py_ssize_t degree) noexcept nogil:
+    """Return a site's arcs. A constant `degree`, where all sites share it, unrolls their loops."""
+    if degree:
+        return Span(site * degree, degree)
+    return Span(web.arcs.starts[site], web.arcs.starts[site + 1] - web.arcs.starts[site])
 
 
 cdef inline void find_cavities(
-    const Web* web, Py_ssize_t site, double* cavities, Py_ssize_t stride
+    const Web* web, Py_ssize_t site, Span arcs, double* cavities, Py_ssize_t stride
 ) noexcept nogil:
     """Write a row for each arc: the product of the site's prior and its other arcs' messages."""
-    cdef Py_ssize_t j, k, degree = web.arcs.starts[site + 1] - web.arcs.starts[site]
-    cdef const double* heard = web.messages + web.arcs.starts[site] * stride
+    cdef const double* heard = web.messages + arcs.first * stride
+    cdef Py_ssize_t j, k
     cdef vec x
     for k in range(stride // WIDTH):
         x = load(web.prior.values + site * web.prior.pitch + k * WIDTH)
-        for j in range(degree):
+        for j in range(arcs.count):
             store(cavities + j * stride + k * WIDTH, x)
             x = x * load(heard + j * stride + k * WIDTH)
         if web.beliefs:
             store(web.beliefs + site * stride + k * WIDTH, x)
         x = splat(1)
-        for j in reversed(range(degree)):
-            store(cavities + j * stride + k * WIDTH, x * load(cavities + j * stride + k * WIDTH))
+        for j in reversed(range(1, arcs.count)):
             x = x * load(heard + j * stride + k * WIDTH)
+            store(cavities + (j - 1) * stride + k * WIDTH,
+                  x * load(cavities + (j - 1) * stride + k * WIDTH))
 
 
-cdef inline bint pass_scaled(Web web, Py_ssize_t stride) noexcept nogil:
+cdef inline vec row_total(const double* row, Py_ssize_t stride) noexcept nogil:
+    cdef vec x = load(row)
+    cdef Py_ssize_t k
+    for k in range(1, stride // WIDTH):
+        x = x + load(row + k * WIDTH)
+    return x
+
+
+cdef inline void invert_totals(
+    const double* rows, Py_ssize_t n_rows, Py_ssize_t stride, double* inverses
+) noexcept nogil:
+    """Sum `WIDTH` rows at a time, by folding pairs of them together."""
+    cdef vec sums[15]
+    cdef Py_ssize_t i, j
+    for i in range(padded(n_rows) // WIDTH):
+        for j in range(WIDTH):
+            sums[j] = row_total(rows + (i * WIDTH + j) * stride, stride)
+        for j in range(WIDTH - 1):
+            sums[WIDTH + j] = pair_sums(sums[2 * j], sums[2 * j + 1])
+        store(inverses + i * WIDTH, splat(1) / sums[2 * WIDTH - 2])
+
+
+cdef inline bint pass_scaled(Web web, Py_ssize_t stride, Py_ssize_t degree) noexcept nogil:
     """Send every site's messages, and return whether all of them were settled.
 
     Each stage runs over a tile of sites of one colour, so that the processor can overlap them.
     """
     cdef double live[MOST_LABELS]
-    cdef double* totals = web.scratch + web.room * stride
+    cdef double* inverses = web.scratch + web.room * stride
     cdef double* message
-    cdef Bond bond = Bond(NAN, NAN, NAN)
+    cdef Outlet* outlets = <Outlet*>(inverses + web.room)
+    cdef double weight = NAN  # of the last arc, since most are alike
+    cdef Bond bond, known = Bond(NAN, NAN)
+    cdef Span arcs
     cdef vec x, old, step, unrest = splat(0)
-    cdef Py_ssize_t i, j, k, site, arc, n_rows, first, stop = 0
+    cdef vec share = splat(1 - web.damping), slack = splat(-web.tolerance)
+    cdef Py_ssize_t j, k, row, n_rows, first, stop = 0
     for k in range(stride):
         live[k] = k < web.n_labels
     while stop < web.n_sites:
@@ -101,36 +145,33 @@ cdef inline bint pass_scaled(Web web, Py_ssize_t stride) noexcept nogil:
         while (
             stop < web.n_sites and n_rows < TILE_ARCS and web.colours[stop] == web.colours[first]
         ):
-            site = web.sites[stop]
-            find_cavities(&web, site, web.scratch + n_rows * stride, stride)
-            for arc in range(web.arcs.starts[site], web.arcs.starts[site + 1]):
-                prefetch(web.messages + web.sisters[arc] * stride)
-                n_rows += 1
+            arcs = arcs_from(&web, web.sites[stop], degree)
+            find_cavities(&web, web.sites[stop], arcs, web.scratch + n_rows * stride, stride)
+            for j in range(arcs.count):
+                if web.arcs.weights[arcs.first + j] != weight:
+                    weight = web.arcs.weights[arcs.first + j]
+                    known = bond_of(weight, web.beta, web.n_labels)
+                message = web.messages + web.sisters[arcs.first + j] * stride
+                outlets[n_rows + j] = Outlet(message, known)
+                prefetch(message)
+            n_rows += arcs.count
             stop += 1
         if web.beliefs:
             continue
-        for j in range(n_rows):
-            x = load(web.scratch + j * stride)
-            for k in range(1, stride // WIDTH):
-                x = x + load(web.scratch + j * stride + k * WIDTH)
-            totals[j] = sum_across(x).first()
-        for j in range(n_rows):
-            totals[j] = 1 / totals[j]
-        j = 0
-        for i in range(first, stop):
-            for arc in range(web.arcs.starts[web.sites[i]], web.arcs.starts[web.sites[i] + 1]):
-                if web.arcs.weights[arc] != bond.weight:
-                    bond = bond_of(web.arcs.weights[arc], web.beta, web.n_labels)
-                message = web.messages + web.sisters[arc] * stride
-                for k in range(stride // WIDTH):
-                    old, x = load(message + k * WIDTH), load(web.scratch + j * stride + k * WIDTH)
-                    step = fma(x, splat(bond.slope * totals[j]), splat(bond.floor) - old)
-                    step = step * load(&live[k * WIDTH])
-                    store(message + k * WIDTH, fma(step, splat(1 - web.damping), old))
-                    step = larger(step, splat(0) - step)
-                    unrest = larger(unrest, fma(old, splat(-web.tolerance), step))
-                j += 1
+        invert_totals(web.scratch, n_rows, stride, inverses)
+        for row in range(n_rows):
+            bond, message = outlets[row].bond, outlets[row].message
+            for k in range(stride // WIDTH):
+                old, x = load(message + k * WIDTH), load(web.scratch + row * stride + k * WIDTH)
+                step = fma(x, splat(bond.slope * inverses[row]), splat(bond.floor) - old)
+                step = step * load(&live[k * WIDTH])
+                store(message + k * WIDTH, fma(step, share, old))
+                unrest = larger(unrest, fma(old, slack, size_of(step)))
     return max_across(unrest).first() == 0
+
+
+cdef inline bint pass_with(Web web, Py_ssize_t stride, bint is_square) noexcept nogil:
+    return pass_scaled(web, stride, 4) if is_square else pass_scaled(web, stride, 0)
 
 
 cdef inline double log_add(double x, double y) noexcept nogil:
@@ -173,7 +214,7 @@ cdef bint pass_logs(Web web) noexcept nogil:
 
 def propagate(
     graph, sites, colours, prior, messages, beliefs, scratch, Py_ssize_t n_labels, double beta,
-    double damping, double tolerance, bint in_logs,
+    double damping, double tolerance, bint in_logs, bint is_square,
 ):
     cdef Web web = Web(
         arcs_of(graph), int32s(graph.sisters), int32s(sites), int32s(colours), len(sites), n_labels,
@@ -185,9 +226,9 @@ def propagate(
         if in_logs:
             settled = pass_logs(web)
         elif n_labels <= WIDTH:
-            settled = pass_scaled(web, WIDTH)
+            settled = pass_with(web, WIDTH, is_square)
         elif n_labels <= 2 * WIDTH:
-            settled = pass_scaled(web, 2 * WIDTH)
+            settled = pass_with(web, 2 * WIDTH, is_square)
         else:
-            settled = pass_scaled(web, padded(n_labels))
+            settled = pass_scaled(web, padded(n_labels), 0)
     return settled

@@ -14,6 +14,7 @@ import click
 COMMANDS = [
     "decode",
     "demo",
+    "denoise",
     "fit",
     "info",
     "solve",

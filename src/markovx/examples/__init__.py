@@ -16,6 +16,7 @@ from markovx.examples.continuous import (
     thorium_series,
     yule,
 )
+from markovx.examples.fields import critical_ising, critical_potts, noisy_shapes, spin_glass
 from markovx.examples.hidden import casino, gc_content
 from markovx.examples.queues import mm1, mm1k, mmc
 
@@ -23,6 +24,8 @@ __all__ = [
     "bike_sharing",
     "casino",
     "convolutional_code",
+    "critical_ising",
+    "critical_potts",
     "ehrenfest",
     "epidemic",
     "gamblers_ruin",
@@ -33,8 +36,10 @@ __all__ = [
     "mm1",
     "mm1k",
     "mmc",
+    "noisy_shapes",
     "onegin",
     "repairable_system",
+    "spin_glass",
     "thorium_series",
     "weather",
     "wright_fisher",

@@ -30,6 +30,7 @@ def propagate(
     kernel = build_of("beliefs", n_labels)
     least, greatest = energy.weight_range
     degree = int(np.diff(graph.starts).max())
+    is_square = degree == 4 and len(graph.heads) == 4 * graph.n_sites
     in_logs = -beta * least > _SCALED_REPULSION or (
         beta * max(-least, greatest) * degree > _SCALED_SITE
         and beta * _site_strengths(graph).max() > _SCALED_SITE
@@ -42,7 +43,7 @@ def propagate(
     if not in_logs:
         np.exp(logs, out=logs)
         messages.fill(1)
-    scratch = aligned_zeros((kernel.TILE + degree, stride + 1))
+    scratch = aligned_zeros((kernel.TILE + degree, stride + 4))
     if graph.forest_order is None:
         sites = sorted_sites(np.arange(graph.n_sites) // _WINDOW, graph.colours)
     else:
@@ -52,7 +53,7 @@ def propagate(
     def visit(beliefs: Floats | None = None) -> bool:
         settled: bool = kernel.propagate(
             graph, sites, colours, prior, messages, beliefs, scratch,
-            n_labels, beta, damping, tolerance, in_logs,
+            n_labels, beta, damping, tolerance, in_logs, is_square,
         )  # fmt: skip
         return settled
 

@@ -91,9 +91,12 @@ class Graph:
 
     def satisfying_labels(self) -> Labels | None:
         """Return 0s and 1s that differ across exactly the negative edges, if there are any such."""
-        labels = np.empty(self.n_sites, dtype=np.uint8)
-        _, satisfied = graphs.search(self, np.empty(self.n_sites, dtype=np.int32), labels)
+        _, labels, _, satisfied = self._search()
         return labels if satisfied else None
+
+    def n_components(self) -> int:
+        """Return the number of pieces that the edges of non-zero weight leave."""
+        return self._search()[2]
 
     @cached_property
     def forest_order(self) -> Sites | None:
@@ -101,9 +104,12 @@ class Graph:
         n_edges = np.count_nonzero(self.weights != 0) // 2
         if n_edges >= self.n_sites:
             return None
-        order = np.empty(self.n_sites, dtype=np.int32)
-        n_trees, _ = graphs.search(self, order, np.empty(self.n_sites, dtype=np.uint8))
+        order, _, n_trees, _ = self._search()
         return order if n_edges + n_trees == self.n_sites else None
+
+    def _search(self) -> tuple[Sites, Labels, int, bool]:
+        order, labels = np.empty(self.n_sites, np.int32), np.empty(self.n_sites, np.uint8)
+        return order, labels, *graphs.search(self, order, labels)
 
 
 def sorted_sites(*keys: NDArray[Any]) -> Sites:

@@ -80,9 +80,8 @@ def read_array(value: Any, what: str, shapes: dict[tuple[int, ...], str]) -> Flo
     if array.shape not in shapes:
         choices = "; ".join(f"{shape} for {meaning}" for shape, meaning in shapes.items())
         raise ModelError(f"{what} has shape {array.shape}, but must have one of these: {choices}.")
-    if (bad := _first_wild(array)) is not None:
-        place = [int(i) for i in np.unravel_index(bad, array.shape)]
-        raise ModelError(_describe_wild(f"{what}{place or ''}", array.flat[bad]))
+    if (place := first_wild(array)) is not None:
+        raise ModelError(_describe_wild(f"{what}{list(place) or ''}", array[place]))
     array.flags.writeable = False
     return array
 
@@ -134,8 +133,8 @@ def read_graph(couplings: Any, sites: Iterable[Hashable] | None) -> tuple[Any, N
     def entry(row: Any, column: Any) -> str:
         return f"coupling[{names.values[row]!r}, {names.values[column]!r}]"
 
-    if (bad := _first_wild(matrix.data)) is not None:
-        row = np.searchsorted(matrix.indptr, bad, side="right") - 1
+    if (bad := first_wild(matrix.data)) is not None:
+        row = np.searchsorted(matrix.indptr, bad[0], side="right") - 1
         raise ModelError(_describe_wild(entry(row, matrix.indices[bad]), matrix.data[bad]))
     for row in np.flatnonzero(matrix.diagonal())[:1]:
         raise ModelError(
@@ -168,10 +167,12 @@ def _side(shape: tuple[int, ...]) -> int:
     return shape[0]
 
 
-def _first_wild(array: Floats) -> int | None:
-    if array.min(initial=0) >= -MAX_MAGNITUDE and array.max(initial=0) <= MAX_MAGNITUDE:
+def first_wild(array: NDArray[Any]) -> tuple[int, ...] | None:
+    """Return the place of an entry that is not finite, or is beyond `MAX_MAGNITUDE`."""
+    limit = np.float64(MAX_MAGNITUDE)
+    if array.min(initial=0) >= -limit and array.max(initial=0) <= limit:
         return None
-    return int(np.argmin(abs(array) <= MAX_MAGNITUDE))
+    return tuple(map(int, np.unravel_index(np.argmin(abs(array) <= limit), array.shape)))
 
 
 def _describe_wild(place: str, value: float) -> str:

@@ -5,8 +5,10 @@ from markovx._core.lazy import lazy_names
 __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
+        "against_temperature": ".lattices",
         "by_state": ".hidden",
         "history": ".fits",
+        "lattice": ".lattices",
         "posteriors": ".hidden",
     },
 )
