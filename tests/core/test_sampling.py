@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import chisquare
-from support import random_rows
+from support import random_links, random_rows
 
 import markovx as mx
 from markovx._core.sampling import Rows
@@ -77,3 +77,13 @@ def test_paths_stop_at_a_target():
     counts = np.bincount(paths.lengths - 1)[steps]
     assert chisquare(counts, exact / exact.sum() * counts.sum()).pvalue > 1e-3
     assert len(game.sample(2, start=3, until=0)) == 2
+
+
+@pytest.mark.parametrize(("n", "degree"), [(300, 300), (4000, 20), (20_000, 5)])
+def test_a_walk_on_a_large_table_makes_the_same_draws(n, degree):
+    links = random_links(np.random.default_rng(0), n, degree).tocoo()
+    sampler = Rows(links.row.astype(np.intp), links.col.astype(np.intp), links.data).sampler
+    path, drawn = np.zeros((1, 100_001), np.int32), np.empty(100_000, np.int32)
+    sampler.walk(path, 7, 0, 0)
+    sampler.draw(path[0, :-1], drawn, 7, 1)
+    assert_array_equal(path[0, 1:], drawn)

@@ -29,15 +29,23 @@ cdef inline Table table_of(object sampler) except *:
     return Table(<Slot*>span_of(sampler.slots, 8).data, indices(sampler.starts), sampler.width)
 
 
-cdef inline int32_t choose(Table table, Py_ssize_t row, uint64_t bits) noexcept nogil:
-    """Return a column of the row, given 64 random bits."""
+cdef inline Py_ssize_t slot_of(
+    Table table, Py_ssize_t row, uint64_t bits, uint64_t* within
+) noexcept nogil:
+    """Pick one of a row's slots from 64 random bits, and write a uniform place within it."""
     cdef Py_ssize_t first, count
     if table.width:
         first, count = row * table.width, table.width
     else:
         first, count = table.starts[row], table.starts[row + 1] - table.starts[row]
-    # The product's high half picks the slot, and its low half is uniform within it.
     cdef uint128 product = <uint128>bits * <uint64_t>count
-    cdef const Slot* slot = table.slots + first + <Py_ssize_t>(product >> 64)
+    within[0] = <uint64_t>product
+    return first + <Py_ssize_t>(product >> 64)
+
+
+cdef inline int32_t choose(Table table, Py_ssize_t row, uint64_t bits) noexcept nogil:
+    """Return a column of the row, given 64 random bits."""
+    cdef uint64_t within
+    cdef const Slot* slot = table.slots + slot_of(table, row, bits, &within)
     cdef int32_t own = slot.columns[0], other = slot.columns[1]
-    return own ^ ((own ^ other) & -<int32_t>(<uint64_t>product >= slot.threshold))
+    return own ^ ((own ^ other) & -<int32_t>(within >= slot.threshold))

@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from markovx._kernels.memory cimport Span, span_of
@@ -13,6 +13,13 @@ import numpy as np
 cdef enum:
     ABREAST = 16  # paths that advance together, so that their cache misses overlap
     SIGNAL_MASK = (1 << 22) - 1
+    CACHED_SLOTS = 1 << 15  # a table this small is quick without digests
+
+# A slot in few bits, so that more of a table stays in cache: the top of its threshold, then its
+# two columns.
+ctypedef fused digest:
+    uint32_t
+    uint64_t
 
 
 cdef void fill_row(
@@ -44,11 +51,65 @@ cdef void fill_row(
         i += 1
 
 
+cdef void fill_digests(
+    digest* digests, const Slot* slots, Py_ssize_t count, int shift
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef digest top
+    for i in range(count):
+        top = slots[i].threshold >> (64 - 8 * sizeof(digest) + 2 * shift)
+        top = top << shift | <digest>slots[i].columns[1]
+        digests[i] = top << shift | <digest>slots[i].columns[0]
+
+
+cdef inline int32_t step(
+    Table table, const digest* digests, int shift, int32_t row, uint64_t bits
+) noexcept nogil:
+    """Return what `choose` would, looking at the slot itself only if its digest ties."""
+    if not digests:
+        return choose(table, row, bits)
+    cdef uint64_t within
+    cdef digest found = digests[slot_of(table, row, bits, &within)]
+    cdef digest top = within >> (64 - 8 * sizeof(digest) + 2 * shift)
+    if top == found >> 2 * shift:
+        return choose(table, row, bits)
+    return found >> (shift & -<int>(top > found >> 2 * shift)) & ((<digest>1 << shift) - 1)
+
+
+cdef void walk_all(
+    Table table, const digest* digests, int shift, int32_t[:, :] paths, uint64_t seed,
+    uint64_t position, uint64_t pitch,
+) noexcept nogil:
+    cdef Py_ssize_t first, count, i, t
+    cdef int32_t states[ABREAST]
+    cdef int32_t state = paths[0, 0]
+    if paths.shape[0] == 1:
+        for t in range(1, paths.shape[1]):
+            state = step(table, digests, shift, state, random_bits(seed, position + t))
+            paths[0, t] = state
+        return
+    first = 0
+    while first < paths.shape[0]:
+        count = min(ABREAST, paths.shape[0] - first)
+        for i in range(count):
+            states[i] = paths[first + i, 0]
+        for t in range(1, paths.shape[1]):
+            for i in range(count):
+                state = step(
+                    table, digests, shift, states[i],
+                    random_bits(seed, position + (first + i) * pitch + t),
+                )
+                paths[first + i, t] = states[i] = state
+        first += count
+
+
 @cython.final
 cdef class RowSampler:
     cdef readonly object slots, starts
     cdef readonly Py_ssize_t width
     cdef Table table
+    cdef object digests
+    cdef int shift
 
     def __cinit__(self, starts, const Py_ssize_t[::1] columns, const double[::1] weights):
         cdef const Py_ssize_t[::1] bounds = starts
@@ -73,6 +134,20 @@ cdef class RowSampler:
                         widest if self.width else count,
                         &columns[first], &weights[first], count, shares.data(), queue.data(),
                     )
+        self.make_digests(len(self.slots) // 2, np.asarray(columns))
+
+    cdef make_digests(self, Py_ssize_t count, columns):
+        if count <= CACHED_SLOTS or columns.min() < 0:
+            return
+        self.shift = int(columns.max()).bit_length()
+        # At least eight bits of threshold keep ties rare.
+        cdef const Slot* slots = self.table.slots
+        if self.shift <= 12:
+            self.digests = np.empty(count, np.uint32)
+            fill_digests(<uint32_t*>span_of(self.digests, 4).data, slots, count, self.shift)
+        elif self.shift <= 28:
+            self.digests = np.empty(count, np.uint64)
+            fill_digests(<uint64_t*>span_of(self.digests, 8).data, slots, count, self.shift)
 
     def draw(self, rows, out, uint64_t seed, uint64_t position):
         cdef Span given = span_of(rows, sizeof(int32_t))
@@ -85,26 +160,12 @@ cdef class RowSampler:
                 columns[t] = choose(table, origins[t], random_bits(seed, position + t))
 
     def walk(self, int32_t[:, :] paths, uint64_t seed, uint64_t position, uint64_t pitch):
-        cdef Table table = self.table
-        cdef Py_ssize_t group, i, t, n_paths = paths.shape[0]
-        cdef int32_t states[ABREAST]
-        cdef int32_t state = paths[0, 0]
+        cdef void* digests = span_of(self.digests, 4 if self.shift <= 12 else 8).data
         with nogil:
-            if n_paths == 1:
-                for t in range(1, paths.shape[1]):
-                    state = choose(table, state, random_bits(seed, position + t))
-                    paths[0, t] = state
+            if self.shift <= 12:
+                walk_all(self.table, <uint32_t*>digests, self.shift, paths, seed, position, pitch)
             else:
-                for group in range((n_paths + ABREAST - 1) // ABREAST):
-                    for i in range(group * ABREAST, min((group + 1) * ABREAST, n_paths)):
-                        states[i % ABREAST] = paths[i, 0]
-                    for t in range(1, paths.shape[1]):
-                        for i in range(group * ABREAST, min((group + 1) * ABREAST, n_paths)):
-                            state = choose(
-                                table, states[i % ABREAST],
-                                random_bits(seed, position + i * pitch + t),
-                            )
-                            paths[i, t] = states[i % ABREAST] = state
+                walk_all(self.table, <uint64_t*>digests, self.shift, paths, seed, position, pitch)
 
     def walk_until(
         self, const int32_t[::1] firsts, const uint8_t[::1] stops, Py_ssize_t[::1] lengths, out,

@@ -81,12 +81,9 @@ def read_grams(value: Any, n_symbols: int, *, boundaries: bool) -> Grams:
         raise ModelError(
             f"grams has shape {grams.shape}, but must be (M, memory + 1), M from 1 up."
         )
-    contexts, outcomes = grams[:, :-1], grams[:, -1]
-    valid = (outcomes >= 0) & (outcomes < n_symbols + boundaries)
-    is_symbol = (contexts >= 0) & (contexts < n_symbols)
-    valid &= (is_symbol | (contexts == BLANK) | (contexts == n_symbols + 1) & boundaries).all(
-        axis=1
-    )
+    valid = (grams[:, -1] >= 0) & (grams[:, -1] < n_symbols + boundaries)
+    for column in grams.T[:-1]:
+        valid &= (column >= BLANK) & (column < n_symbols + 2 * boundaries) & (column != n_symbols)
     if not is_coded:
         valid &= (grams == np.floor(grams)).all(axis=1)
     if not valid.all():

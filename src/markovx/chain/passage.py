@@ -16,6 +16,7 @@ from markovx._core.labelled import Floats, Matrix
 from markovx.chain.classes import Partition
 from markovx.chain.evolution import trajectory
 from markovx.chain.graphs import (
+    Graph,
     Indices,
     Mask,
     as_dense,
@@ -91,7 +92,8 @@ def first_arrivals(matrix: Matrix, targets: Mask, start: Floats, steps: list[int
     # Every target leads to one extra state, so no path is at a target twice.
     n, graph = len(start), as_graph(matrix)
     onward, exits = keep_edges(graph, ~targets[sources_of(graph)]), as_graph(targets[:, np.newaxis])
-    moves = as_graph(block_array([[onward, exits], [None, as_graph([[1]])]]))
+    blocks: list[list[Graph | None]] = [[onward, exits], [None, as_graph([[1]])]]
+    moves = as_graph(block_array(blocks))
     reached = trajectory(np.append(start, 0)[np.newaxis], moves, steps)
     return np.array([rows[0, :n][targets].sum() for rows in reached])
 

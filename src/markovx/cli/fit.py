@@ -13,7 +13,7 @@ import click
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.fit import Fit
 from markovx._core.options import options
-from markovx.cli import fit_hmm
+from markovx.cli import fit_chain, fit_hmm
 from markovx.cli.data import DataFile, by_option, format_option, value_option
 from markovx.cli.shared import refuse_to_replace, seed_option, threads_option
 from markovx.io.files import check_can_save, save
@@ -21,6 +21,8 @@ from markovx.io.files import check_can_save, save
 # What fits each kind of model. It takes the DataFile and, by name, the options that apply to it.
 KINDS: dict[str, Callable[..., Fit[Any]]] = {
     "hmm": fit_hmm.fit,
+    "chain": fit_chain.chain,
+    "ngram": fit_chain.ngram,
 }
 
 
@@ -59,6 +61,14 @@ KINDS: dict[str, Callable[..., Fit[Any]]] = {
 @click.option("--label", metavar="COLUMN", help="The CSV column of the states, where known.")
 @click.option("--start", metavar="MODEL", help="Refit this model.")
 @click.option("--fixed", multiple=True, metavar="PART", help="What a refit leaves alone.")
+@click.option(
+    "--absorbing", multiple=True, metavar="STATE", help="A state that a chain never leaves."
+)
+@click.option("--end", metavar="STATE", help="Append this to each path that stops unabsorbed.")
+@click.option("--still-going", is_flag=True, default=None, help="Such paths have not ended.")
+@click.option("--memory", type=click.IntRange(min=0), help="Of an n-gram model.  [default: 2]")
+@click.option("--kneser-ney", is_flag=True, default=None, help="Smooth n-grams this way.")
+@click.option("--no-boundaries", is_flag=True, default=None, help="Model no start and no stop.")
 @click.option("--smoothing", type=float, metavar="X", help="Pseudo-counts.  [default: 0]")
 @click.option("--max-iter", type=click.IntRange(min=0), metavar="N", help="The most iterations.")
 @click.option("--tolerance", type=float, metavar="X", help="The least gain per observation.")

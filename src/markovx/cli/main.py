@@ -12,6 +12,7 @@ import click
 
 # Each is the `command` in the module of its name, which is imported only when it is wanted.
 COMMANDS = [
+    "analyze",
     "decode",
     "demo",
     "denoise",

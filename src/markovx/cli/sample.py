@@ -11,7 +11,10 @@ import numpy as np
 from markovx._core.errors import ModelError
 from markovx._core.options import options
 from markovx._core.progress import progress
-from markovx.cli import sample_hmm
+from markovx.chain.inhomogeneous import InhomogeneousChain
+from markovx.chain.model import MarkovChain
+from markovx.chain.ngram import NGram
+from markovx.cli import sample_chain, sample_hmm
 from markovx.cli.data import FORMATS
 from markovx.cli.shared import (
     open_output,
@@ -27,6 +30,9 @@ from markovx.io.files import ending, load
 # What simulates each kind of model, given (model, length, count, rng).
 KINDS: dict[type, Callable[[Any, int, int, np.random.Generator], Simulation]] = {
     HMM: sample_hmm.simulate,
+    InhomogeneousChain: sample_chain.chain,
+    MarkovChain: sample_chain.chain,
+    NGram: sample_chain.ngram,
 }
 
 
@@ -55,7 +61,7 @@ def command(
     seed: int | None,
     quiet: bool,
 ) -> None:
-    """Simulate sequences from the model in a .json or .npz file.
+    """Simulate sequences from the model in a .json, .npz or .csv file.
 
     The other subcommands read the output back: CSV with --by sequence --value value.
     """

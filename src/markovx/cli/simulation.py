@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
 import click
@@ -24,6 +25,8 @@ class Block(NamedTuple):
     values: NDArray[Any]
     """Positions among the symbols, or numbers: (sequences, steps, ...)."""
     states: NDArray[Any] | None = None
+    lengths: NDArray[np.intp] | None = None
+    """If given, the sequences are whole, and each is padded past its length."""
 
     @property
     def n_steps(self) -> int:
@@ -55,8 +58,11 @@ class Table:
 
     def write(self, block: Block) -> None:
         """Write the rows of a block."""
+        if not block.n_steps:
+            return
         sequences, steps = np.divmod(np.arange(block.n_steps), block.values.shape[1])
-        columns: list[Any] = [block.first + sequences, block.start + steps]
+        real = slice(None) if block.lengths is None else steps < block.lengths[sequences]
+        columns: list[Any] = [block.first + sequences[real], block.start + steps[real]]
         if self._states is not None and block.states is not None:
             columns.append(self._states.at(block.states.ravel()))
         values = block.values.reshape(block.n_steps, -1).T
@@ -72,6 +78,8 @@ class Table:
         if set(map(type, positions)) <= {int, float}:
             return _exact(values)
         return self._writer.labels(list(positions)).at(np.array([*map(positions.get, items)]))
+        values = block.values.reshape(block.n_steps, -1)[real].T
+        self._writer.write(*columns, *map(self._symbols.at if self._symbols else _exact, values))
 
 
 class Lines:
@@ -91,12 +99,16 @@ class Lines:
 
     def write(self, block: Block) -> None:
         """Write a block, and end its lines if their sequences end."""
-        values = block.values.reshape(len(block.values), -1)
+        values = block.values.reshape(len(block.values), block.values[0].size)
         if self._words is None:
             rows = [" ".join(map(repr, row)) for row in values.tolist()]
         else:
-            rows = list(map(self._separator.join, self._words[values].tolist()))
-        end = "\n" if block.start + block.values.shape[1] == self._length else self._separator
+            texts = self._words[values].tolist()
+            if block.lengths is not None:
+                texts = map(islice, texts, block.lengths.tolist())
+            rows = list(map(self._separator.join, texts))
+        is_last = block.lengths is not None or block.start + block.values.shape[1] == self._length
+        end = "\n" if is_last else self._separator
         self._file.write(("\n".join(self._titled(block, rows)) + end).encode())
 
     def _titled(self, block: Block, rows: list[str]) -> list[str]:

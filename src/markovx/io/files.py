@@ -14,6 +14,8 @@ from markovx.io.text import FilePath
 READERS = {
     ".json": "markovx.io.json_file:read_json",
     ".npz": "markovx.io.npz_file:read_npz",
+    ".csv": "markovx.io.matrix:read_chain",
+    ".tsv": "markovx.io.matrix:read_chain",
     ".fa": "markovx.io.fasta:read_fasta",
     ".fasta": "markovx.io.fasta:read_fasta",
     ".fna": "markovx.io.fasta:read_fasta",
@@ -21,6 +23,7 @@ READERS = {
 WRITERS = {
     ".json": "markovx.io.json_file:write_json",
     ".npz": "markovx.io.npz_file:write_npz",
+    ".csv": "markovx.io.matrix:write_chain",
 }
 
 
@@ -30,8 +33,9 @@ def load(path: FilePath) -> Any:
     Parameters
     ----------
     path : str or path
-        Ending in ``.json`` or ``.npz`` for a model, or ``.fa``, ``.fasta`` or ``.fna`` for
-        `Sequences`. The ending may be in any letter case, and followed by ``.gz``.
+        Ending in ``.json`` or ``.npz`` for a model, ``.csv`` or ``.tsv`` for a chain's matrix, or
+        ``.fa``, ``.fasta`` or ``.fna`` for `Sequences`.
+        The ending may be in any letter case, and followed by ``.gz``.
 
     Examples
     --------
@@ -53,8 +57,8 @@ def save(value: Any, path: FilePath) -> None:
     value : model
         One that is made of data. A model that holds code of your own is a ModelError.
     path : str or path
-        Ending in ``.json`` (for people to read) or ``.npz`` (for large models). The ending may
-        be in any letter case, and followed by ``.gz``.
+        Ending in ``.json`` (for people to read), ``.npz`` (for large models) or ``.csv`` (a
+        chain's matrix). The ending may be in any letter case, and followed by ``.gz``.
 
     Examples
     --------

@@ -15,7 +15,7 @@ from markovx.io.values import Numbers, Symbols
 
 _LINES_SEARCHED = 100
 # In order of preference: a comma may also be a decimal mark, so it comes last.
-_SEPARATORS = "\t;|,"
+SEPARATORS = "\t;|,"
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,9 @@ class Layout:
     by: int | None
 
 
-class _Row(NamedTuple):
+class Row(NamedTuple):
+    """The stripped cells of a row, and the lines that it spans."""
+
     separator: str
     line: int
     next_line: int
@@ -47,7 +49,7 @@ def find_layout(
     width = expected.count if isinstance(expected, Numbers) else 1
     values = _value_names(expected, values, width, path)
     lines = [line + "\n" for line in start.text.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]]
-    readings = [_rows(lines, start.line, separator) for separator in _SEPARATORS]
+    readings = [split_rows(lines, start.line, separator) for separator in SEPARATORS]
     if not any(readings):
         raise FormatError(f"{path}, line {start.line}: found no table; check the file")
 
@@ -93,23 +95,24 @@ def _value_names(
     return features or values or []
 
 
-def _rows(lines: list[str], line: int, separator: str) -> list[_Row]:
+def split_rows(lines: list[str], line: int, separator: str) -> list[Row]:
+    """Return the rows that are not empty, numbering the lines from `line`."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, consumed = [], 0
     try:
         for cells in reader:
             if any(stripped := [cell.strip() for cell in cells]):
-                rows.append(_Row(separator, line + consumed, line + reader.line_num, stripped))
+                rows.append(Row(separator, line + consumed, line + reader.line_num, stripped))
             consumed = reader.line_num
     except csv.Error:
         pass  # With the wrong separator, a whole line can exceed the limit on one cell.
     return rows
 
 
-def _first_row(readings: list[list[_Row]], expected: Symbols | Numbers) -> _Row:
+def _first_row(readings: list[list[Row]], expected: Symbols | Numbers) -> Row:
     """Take the separator that splits most rows alike, and skip any title."""
 
-    def usual_width(rows: list[_Row]) -> int:
+    def usual_width(rows: list[Row]) -> int:
         return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
     readings = [rows for rows in readings if rows]
@@ -121,14 +124,14 @@ def _first_row(readings: list[list[_Row]], expected: Symbols | Numbers) -> _Row:
     return rows[0]
 
 
-def _is_data(row: _Row, expected: Symbols | Numbers) -> bool:
+def _is_data(row: Row, expected: Symbols | Numbers) -> bool:
     """Take one value as proof, so that a first row with a fault is not skipped as a header."""
     if isinstance(expected, Numbers):
         return any(expected.accepts(cell.replace(",", ".")) for cell in row.cells if cell)
     return any(expected.accepts(cell) for cell in row.cells if cell)
 
 
-def _refuse_numbered_columns(row: _Row, later_lines: list[str], place: str) -> None:
+def _refuse_numbered_columns(row: Row, later_lines: list[str], place: str) -> None:
     # Data frames name their columns 0, 1, ... by default, which above decimals is ambiguous.
     if row.cells == [str(n) for n in range(len(row.cells))] and "." in "".join(later_lines[:1]):
         raise FormatError(

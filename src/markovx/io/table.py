@@ -72,7 +72,7 @@ def _pieces(
     layout = find_layout(start, path, expected, values, by)
     body = Block(layout.first_line, start.text.split("\n", layout.first_line - start.line)[-1])
     splitter, groups = _Splitter(layout, path), _Groups(layout)
-    decimals = {column: _DecimalMark(layout.separator) for column in layout.values}
+    decimals = {column: DecimalMark(layout.separator) for column in layout.values}
     for rows in splitter.split(chain([body], blocks)):
         columns = []
         for position, column in enumerate(layout.values):
@@ -221,7 +221,7 @@ class _Groups:
         return keys, starts
 
 
-class _DecimalMark:
+class DecimalMark:
     """Follows which decimal mark a column uses, so that 1,234 and 1.234 are never misread."""
 
     def __init__(self, separator: str) -> None:
@@ -230,6 +230,7 @@ class _DecimalMark:
         self._comma_is_decimal = separator == ";"
 
     def to_points(self, cells: list[str], locate: Locate) -> list[str]:
+        """Return the cells with decimal points."""
         joined = "\0".join(cells)
         present = [mark for mark in ",." if mark in joined]
         self._marks.update(present)
