@@ -38,3 +38,11 @@ def test_weights_of_any_size():
     assert_allclose(mx.pagerank(weights * [[1e308], [1e-320], [1]]), mx.pagerank(weights))
     with pytest.raises(mx.ModelError, match="from 'a' to 'b' has weight -1"):
         mx.pagerank({"a": {"b": -1}})
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_tiny_personalized_graphs(seed):
+    weights = np.random.default_rng(seed).integers(2, size=(4, 4)) * [1, 1, 3, 1]
+    links = [{j: row[j].item() for j in np.flatnonzero(row).tolist()} for row in weights]
+    exact = pagerank(links, 0.85, [1, 0, 0, 0], 200)
+    assert_allclose(mx.pagerank(weights, personalization={0: 1}), exact, atol=1e-10)

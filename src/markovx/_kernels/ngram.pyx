@@ -174,15 +174,18 @@ cdef class Trie:
             context = longer
         return context if self.totals[context] else -1
 
-    cdef inline double log_probability(self, int32_t context, int32_t symbol) noexcept nogil:
+    cdef inline double log_probability(
+        self, int32_t context, int32_t symbol, int32_t entry
+    ) noexcept nogil:
+        """`entry` is that of the context and the symbol, or -1 if it is not known."""
         cdef double total = 0, weight = 1
-        cdef int32_t entry = -1
         if context < 0 and not self.pseudocount:
             return -INFINITY
         while context >= 0:
-            entry = self.shorter[entry] if entry >= 0 else self.entries.find(context, symbol)
+            entry = entry if entry >= 0 else self.entries.find(context, symbol)
             if entry >= 0:
                 total += weight * self.probabilities[entry]
+                entry = self.shorter[entry] if self.discount else -1
             weight *= self.leftovers[context]
             context = self.fallback(context)
         return log(total + weight / self.n_outcomes)
@@ -194,7 +197,7 @@ cdef class Trie:
         with nogil:
             for i in range(grams.shape[0]):
                 out[i] = self.log_probability(
-                    self.context_of(&grams[i, 0], pitch), grams[i, self.memory]
+                    self.context_of(&grams[i, 0], pitch), grams[i, self.memory], -1
                 )
         return logs
 
@@ -205,7 +208,7 @@ cdef class Trie:
         with nogil:
             for entry in range(self.seen.size()):
                 pair = self.entries.pairs[entry]
-                total += self.seen[entry] * self.log_probability(pair.context, pair.symbol)
+                total += self.seen[entry] * self.log_probability(pair.context, pair.symbol, entry)
         return total
 
     def n_contexts_seen(self):

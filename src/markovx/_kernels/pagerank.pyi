@@ -13,11 +13,10 @@ def push(
     totals: Floats,
     jumps: Floats,
     damping: float,
-    least: float,
     ranks: Floats,
     residuals: Floats,
 ) -> float:
-    """Settle each residual in turn that is over `least` a link. Return the 1-norm of the rest."""
+    """Settle each node's residual in turn, and return the 1-norm of the new residuals."""
 
 def follow(
     starts: Indices, targets: Nodes, weights: Floats | None, shares: Floats, out: Floats

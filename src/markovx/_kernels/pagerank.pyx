@@ -3,6 +3,8 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
+from markovx._kernels.memory cimport doubles
+
 
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void* address)
@@ -56,13 +58,13 @@ def total_weights(const Py_ssize_t[::1] starts, const double[::1] weights, doubl
 
 
 def push(
-    const Py_ssize_t[::1] starts, const int32_t[::1] targets, const double[::1] weights,
-    const double[::1] totals, const double[::1] jumps, double damping, double least,
+    const Py_ssize_t[::1] starts, const int32_t[::1] targets, weights,
+    const double[::1] totals, const double[::1] jumps, double damping,
     double[::1] ranks, double[::1] residuals,
 ):
     cdef Py_ssize_t n = ranks.shape[0], i
     cdef double jumped = 0, size = 0, amount, share
-    cdef const double* scales = NULL if weights is None else &weights[0]
+    cdef const double* scales = doubles(weights)
     cdef size_t sent = 0
     cdef Post post
     with nogil:
@@ -70,7 +72,7 @@ def push(
         for i in range(n):
             # What jumps is owed to every node, so it is kept as one number until the sweep ends.
             amount = residuals[i] + jumped * jumps[i]
-            if fabs(amount) <= least * (1 + starts[i + 1] - starts[i]):
+            if not amount:
                 continue
             ranks[i] += amount
             residuals[i] = -jumped * jumps[i]
@@ -90,10 +92,10 @@ def push(
 
 
 def follow(
-    const Py_ssize_t[::1] starts, const int32_t[::1] targets, const double[::1] weights,
+    const Py_ssize_t[::1] starts, const int32_t[::1] targets, weights,
     const double[::1] shares, double[::1] out,
 ):
-    cdef const double* scales = NULL if weights is None else &weights[0]
+    cdef const double* scales = doubles(weights)
     cdef Py_ssize_t i
     cdef size_t sent = 0
     cdef Post post

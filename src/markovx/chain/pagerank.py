@@ -1,8 +1,8 @@
 """PageRank: the stationary distribution of a walk that follows a link or, at times, jumps.
 
 Each node in turn takes up its residual and passes it along its links, which is Gauss-Seidel
-without a transpose; nodes with little to pass are skipped. The residuals sum to 0, and their
-1-norm over ``1 - damping`` bounds the error.
+without a transpose. The residuals sum to 0, and their 1-norm over
+``1 - damping`` bounds the error.
 """
 
 from __future__ import annotations
@@ -22,8 +22,6 @@ from markovx._kernels.pagerank import follow, push, total_weights
 from markovx.chain.graphs import Graph, arrays_of, sources_of
 
 MAX_SWEEPS = 100_000
-# A node waits while its residual per link is below this share of the average.
-_PATIENCE = 0.6
 _SAFE_WEIGHTS = 1e-150, 1e150
 
 
@@ -130,8 +128,7 @@ def _solve(
         for _ in range(MAX_SWEEPS):
             if size <= tolerance * (1 - damping) * ranks.sum():
                 break
-            least = _PATIENCE * size / (len(targets) + len(ranks))
-            size = push(starts, targets, weights, totals, jumps, damping, least, ranks, residuals)
+            size = push(starts, targets, weights, totals, jumps, damping, ranks, residuals)
             advance(1)
         else:
             warnings.warn(

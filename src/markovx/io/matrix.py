@@ -92,8 +92,8 @@ def _table(path: FilePath) -> list[Row]:
     rows = _split(_lines(path))
     if not rows:
         raise FormatError(f"{path}: found no table; check the file")
-    # A row of the body has a number after its first cell, and a title or a note does not.
-    body = [i for i, row in enumerate(rows) if any(map(_is_number, row.cells[1:]))]
+    # A row of the body has several cells and a number, and a title or a note does not.
+    body = [i for i, row in enumerate(rows) if len(row.cells) > 1 and any(map(_is_number, row.cells))]
     if not body:
         return [row._replace(cells=row.cells[:1]) for row in rows]
     n_cells = max(len(rows[i].cells) for i in body)
@@ -158,7 +158,9 @@ def _has_labels(rows: list[Row], corner: str) -> bool:
     # An empty corner may also be a zero, but then the first row and column are not distinct names.
     labels = [row.cells[0] for row in rows[1:]]
     are_distinct = len(set(labels) - _ZERO) == len(labels)
-    return are_distinct and (set(labels) == set(rows[0].cells[1:]) or not all(map(_is_number, labels)))
+    return are_distinct and (
+        set(labels) == set(rows[0].cells[1:]) or not all(map(_is_number, labels))
+    )
 
 
 def _plain(cell: str) -> str:
