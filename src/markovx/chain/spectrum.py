@@ -14,6 +14,7 @@ import numpy as np
 
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
+from markovx._core.threads import single_threaded_blas
 from markovx.chain.averages import Poisson
 from markovx.chain.evolution import product
 from markovx.chain.graphs import as_dense
@@ -66,9 +67,10 @@ def _dominant(apply: Callable[[Floats], Floats], n: int, is_symmetric: bool) -> 
         start = np.random.default_rng(0).normal(size=n)
         try:
             # Where moduli crowd together, asking for one alone may give a runner-up.
-            values, _ = find(
-                operator, 1 if is_symmetric else 4, v0=start, ncv=40, tol=1e-8, maxiter=80
-            )
+            with single_threaded_blas():
+                values, _ = find(
+                    operator, 1 if is_symmetric else 4, v0=start, ncv=40, tol=1e-8, maxiter=80
+                )
         except ArpackError:
             return complex(np.nan)
     return complex(values[np.abs(values).argmax()])

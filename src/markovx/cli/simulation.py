@@ -65,7 +65,7 @@ class Table:
         columns: list[Any] = [block.first + sequences[real], block.start + steps[real]]
         if self._states is not None and block.states is not None:
             columns.append(self._states.at(block.states.ravel()))
-        values = block.values.reshape(block.n_steps, -1).T
+        values = block.values.reshape(block.n_steps, -1)[real].T
         self._writer.write(
             *columns, *map(self._symbols.at if self._symbols else self._cells, values)
         )
@@ -78,8 +78,6 @@ class Table:
         if set(map(type, positions)) <= {int, float}:
             return _exact(values)
         return self._writer.labels(list(positions)).at(np.array([*map(positions.get, items)]))
-        values = block.values.reshape(block.n_steps, -1)[real].T
-        self._writer.write(*columns, *map(self._symbols.at if self._symbols else _exact, values))
 
 
 class Lines:

@@ -93,7 +93,9 @@ def _table(path: FilePath) -> list[Row]:
     if not rows:
         raise FormatError(f"{path}: found no table; check the file")
     # A row of the body has several cells and a number, and a title or a note does not.
-    body = [i for i, row in enumerate(rows) if len(row.cells) > 1 and any(map(_is_number, row.cells))]
+    body = [
+        i for i, row in enumerate(rows) if len(row.cells) > 1 and any(map(_is_number, row.cells))
+    ]
     if not body:
         return [row._replace(cells=row.cells[:1]) for row in rows]
     n_cells = max(len(rows[i].cells) for i in body)

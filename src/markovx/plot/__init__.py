@@ -7,8 +7,11 @@ __getattr__, __dir__, __all__ = lazy_names(
     {
         "against_temperature": ".lattices",
         "by_state": ".hidden",
+        "convergence": ".chains",
+        "diagram": ".chains",
         "history": ".fits",
         "lattice": ".lattices",
         "posteriors": ".hidden",
+        "trellis": ".trellises",
     },
 )

@@ -51,3 +51,8 @@ def state_legend(ax: Axes, states: Sequence[Hashable]) -> None:
     )
     for text, state in zip(legend.get_texts(), states, strict=True):
         text.set(text=str(state), **PLAIN)
+
+
+def escaped(name: object) -> str:
+    """Return a name as text that is shown as it is, for calls that cannot take `PLAIN`."""
+    return str(name).replace("$", r"\$")
