@@ -65,4 +65,4 @@ def write_png(picture: Picture, file: BinaryIO) -> None:
 
 
 def _codes(colours: NDArray[Any]) -> NDArray[Any]:
-    return colours @ np.array([1 << 16, 1 << 8, 1])
+    return np.asarray(colours @ [1 << 16, 1 << 8, 1])
