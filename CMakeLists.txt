@@ -55,6 +55,15 @@ function(add_vector_kernel job)
   endforeach()
 endfunction()
 
+# A kernel whose lanes hold an HMM's states also gets a build that is two lanes wide, with AVX2's
+# instructions. Two-state models are common, and a shuffle within 128 bits takes half the time.
+function(add_state_kernel job)
+  add_vector_kernel(${job})
+  if(avx2 IN_LIST ISAS)
+    add_kernel(${job} ${job}_pair ${FLAGS_avx2} -DLANES_PAIR)
+  endif()
+endfunction()
+
 # Cython's memoryview code, compiled once for all the modules.
 add_custom_command(
   OUTPUT cython_support.cxx
@@ -62,15 +71,15 @@ add_custom_command(
 add_extension(cython_support cython_support.cxx)
 
 add_kernel(cpu cpu)
-add_vector_kernel(hmm)
-add_vector_kernel(stream)
+add_state_kernel(hmm)
+add_state_kernel(stream)
 add_kernel(detours detours)
 add_kernel(rows rows)
 add_kernel(sampling sampling)
 add_kernel(symbols symbols)
-add_vector_kernel(gaussian)
-add_vector_kernel(counts)
-add_vector_kernel(mixture)
+add_state_kernel(gaussian)
+add_state_kernel(counts)
+add_state_kernel(mixture)
 add_vector_kernel(elimination)
 add_kernel(fill fill)
 add_kernel(sweeps sweeps)

@@ -27,7 +27,7 @@ CALLS = {
     "viterbi": mx.HMM.viterbi,
     "log_likelihood": mx.HMM.log_likelihood,
     "posteriors": mx.HMM.posteriors,
-    "em": lambda model, x: model.refit(x, max_iter=1, tolerance=None),
+    "em": lambda model, x: model.update(model.statistics(x)),
 }
 PASSES = {"viterbi": 1, "log_likelihood": 1, "posteriors": 2, "em": 3}  # over the transitions
 DECODING = ["viterbi", "log_likelihood", "posteriors"]
@@ -90,9 +90,9 @@ def check(work, task, theirs, ours=None):
     elif task == "posteriors":
         assert_allclose(flat(ours), theirs.ravel(), atol=1e-8)
     else:
-        fitted = ours.model.emissions
+        fitted = ours.emissions
         emitted = fitted.probabilities if work.is_categorical else fitted.means
-        assert_allclose(ours.model.transitions, theirs[0], atol=1e-8)
+        assert_allclose(ours.transitions, theirs[0], atol=1e-8)
         assert_allclose(emitted, theirs[1], atol=1e-8)
 
 
@@ -263,6 +263,6 @@ def test_two_threads(row, shape, emissions, n_states, task):
     call = our_call(work, task)
     one, two = row.ours(call, units=len(work.x), unit="step"), row.expect_two_threads(call)
     if task == "em":
-        assert one.model == two.model
+        assert one == two
     else:
         assert_array_equal(*(flat(r.indices if task == "viterbi" else r) for r in (one, two)))

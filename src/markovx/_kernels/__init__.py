@@ -31,7 +31,14 @@ def widest_build(job: str) -> Any:
     return import_module(f"markovx._kernels.{job}_{ISA}")
 
 
+def state_build(job: str, n_states: int) -> Any:
+    """Return the build of a kernel whose lanes hold an HMM's states. All agree on the stride."""
+    if n_states <= 2 and ISA != "baseline":
+        return import_module(f"markovx._kernels.{job}_pair")
+    return build_of(job, n_states)
+
+
 def stride_for(n_states: int) -> int:
     """Return the length of a row of states in the HMM kernels: a whole number of vectors."""
-    lanes: int = build_of("hmm", n_states).LANES
+    lanes: int = state_build("hmm", n_states).LANES
     return -(-n_states // lanes) * lanes

@@ -12,9 +12,14 @@
 
 namespace lanes {
 
-using vec = xsimd::batch<double>;
+#ifdef LANES_PAIR
+using arch = xsimd::fma3<xsimd::sse4_2>;
+#else
+using arch = xsimd::default_arch;
+#endif
+using vec = xsimd::batch<double, arch>;
 using mask = vec::batch_bool_type;
-using bits = xsimd::batch<std::uint64_t>;
+using bits = xsimd::batch<std::uint64_t, arch>;
 constexpr std::ptrdiff_t WIDTH = vec::size;
 
 CYTHON_INLINE vec splat(double x) { return vec(x); }
@@ -30,7 +35,7 @@ CYTHON_INLINE vec across(vec x, F f) {
     x = f(x, vec(_mm512_shuffle_f64x2(x, x, 0x4e)));
     x = f(x, vec(_mm512_permutex_pd(x, 0x4e)));
     return f(x, vec(_mm512_permute_pd(x, 0x55)));
-#elif XSIMD_WITH_AVX
+#elif XSIMD_WITH_AVX && !defined(LANES_PAIR)
     x = f(x, vec(_mm256_permute2f128_pd(x, x, 1)));
     return f(x, vec(_mm256_permute_pd(x, 5)));
 #else

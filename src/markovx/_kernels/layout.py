@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from markovx._kernels import build_of, stride_for
+from markovx._kernels import state_build, stride_for
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -76,7 +76,7 @@ class Layouts:
         self.n_states, self.stride = n_states, stride_for(n_states)
         self.sources, self.targets, self.logs = sources, targets, logs
         self._backward_logs = logs if backward_logs is None else backward_logs
-        self._lanes: int = build_of("hmm", n_states).LANES
+        self._lanes: int = state_build("hmm", n_states).LANES
         costs = self._costs() if kind is None else {kind: self._cost(kind)}
         self.kind = min(costs, key=costs.__getitem__)
         self.cycles_per_step = costs[self.kind]

@@ -11,7 +11,7 @@ import numpy as np
 
 from markovx._core.encoding import as_floats, refuse_where
 from markovx._core.observations import Raw, Shape
-from markovx._kernels import build_of, stride_for
+from markovx._kernels import state_build, stride_for
 from markovx._kernels.layout import Floats, pad_rows
 from markovx.emissions.base import BuiltIn, Encoded
 from markovx.emissions.density import Density
@@ -66,7 +66,7 @@ class Counts(BuiltIn):
         by_feature = np.maximum(np.hstack([slopes, others]).T, np.finfo(np.float64).min)
         stride = stride_for(n)
         rows = [pad_rows(by_feature, stride, 0.0), pad_rows([offsets, np.zeros(n)], stride)]
-        kernel: Mass = build_of("counts", n).Mass(self._law, np.vstack(rows), self._largest)
+        kernel: Mass = state_build("counts", n).Mass(self._law, np.vstack(rows), self._largest)
         return kernel
 
     def _encode(self, raw: Raw) -> Encoded:

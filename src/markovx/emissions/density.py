@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.encoding import refuse_infinite
-from markovx._kernels import build_of, stride_for
+from markovx._kernels import state_build, stride_for
 from markovx._kernels.layout import Floats, Indices, pad_rows
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Density:
             self.roots = deviations = np.sqrt(spreads)
             scales = 1 / deviations
         offsets = -np.log(np.sqrt(2 * np.pi) * deviations.T)
-        self.kernel: Kernel = build_of("gaussian", len(means)).Density(
+        self.kernel: Kernel = state_build("gaussian", len(means)).Density(
             pad_rows(means.T, self.stride, 0.0),
             pad_rows(scales.T * np.sqrt(0.5), self.stride, 0.0),
             pad_rows(np.vstack([offsets, offsets.sum(axis=0)]), self.stride),

@@ -16,7 +16,7 @@ from markovx._core.names import Names
 from markovx._core.observations import BadObservation, Raw, Shape
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import StochasticMatrix
-from markovx._kernels import build_of, stride_for
+from markovx._kernels import state_build, stride_for
 from markovx._kernels.layout import Floats, pad_rows
 from markovx.emissions.base import BuiltIn, Encoded
 from markovx.emissions.family import Family, Sums, add_sums
@@ -176,7 +176,7 @@ class GaussianMixture(BuiltIn):
     def _mixer(self) -> Mixer:
         with np.errstate(divide="ignore"):
             logs = pad_rows(np.log(self.weights.T), stride_for(self.n_states))
-        mixer: Mixer = build_of("mixture", self.n_states).Mixer(logs, self.n_states)
+        mixer: Mixer = state_build("mixture", self.n_states).Mixer(logs, self.n_states)
         return mixer
 
     def _encode(self, raw: Raw) -> Encoded:

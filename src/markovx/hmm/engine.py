@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.observations import BadObservation, Observations, Raw
-from markovx._kernels import build_of
+from markovx._kernels import state_build
 from markovx._kernels.layout import Floats, Indices, Layouts, pad_rows
 from markovx.emissions.base import Emissions, Encoded
 
@@ -84,7 +84,7 @@ class Engine:
         self.final_shift = float(log_final.max())
         self.log_initial = pad_rows(log_initial, self.stride)
         self.log_final = pad_rows(log_final - self.final_shift, self.stride)
-        self._build = build_of("hmm", self.n_states)
+        self._build = state_build("hmm", self.n_states)
         self.kernel = self._bind(layouts)
         table = emissions._lookup_table()
         self.lookup_table = None if table is None else pad_rows(table, self.stride)

@@ -19,7 +19,7 @@ import numpy as np
 from markovx._core.arguments import whole_number
 from markovx._core.errors import DataError
 from markovx._core.observations import BadObservation
-from markovx._kernels import build_of
+from markovx._kernels import state_build
 from markovx._kernels.layout import Floats
 from markovx.emissions.stepwise import step_reader
 
@@ -56,7 +56,7 @@ class Stream:
                 "Use posteriors() on the whole sequence."
             )
         keeps_products = 2 * n < lag <= _MAX_PRODUCTS // n**2
-        self._window: Window = build_of("stream", n).Window(
+        self._window: Window = state_build("stream", n).Window(
             engine.layouts, engine.log_initial, lag, keeps_products
         )
         self._read = step_reader(engine.emissions, engine.lookup_table, engine.stride)
