@@ -24,6 +24,8 @@ __getattr__, __dir__, __all__ = lazy_names(
         "RandomWalk": ".ctmc.birth_death",
         "Rate": ".ctmc.rate",
         "Run": ".mrf.run",
+        "Option": ".mdp.option",
+        "OptionsMDP": ".mdp.hierarchy",
         "Sequences": "._core.sequences",
         "Stream": ".hmm.stream",
         "bit_error_rate": ".hmm.accuracy",

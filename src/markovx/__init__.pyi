@@ -28,7 +28,9 @@ from markovx.hmm.results import Decoding as Decoding
 from markovx.hmm.stream import Stream as Stream
 from markovx.io.files import load as load
 from markovx.io.files import save as save
+from markovx.mdp.hierarchy import OptionsMDP as OptionsMDP
 from markovx.mdp.model import MDP as MDP
+from markovx.mdp.option import Option as Option
 from markovx.mrf.ising import Ising as Ising
 from markovx.mrf.potts import Potts as Potts
 from markovx.mrf.restoration import denoise as denoise

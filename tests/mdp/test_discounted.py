@@ -2,14 +2,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.sparse import issparse
+from mdp_support import dense, random_mdp
 
 import markovx as mx
 from markovx.mdp.discounted import METHODS
-
-
-def dense(mdp):
-    return np.array([m.toarray() if issparse(m) else m for m in mdp.transitions])
 
 
 def values_of(mdp, policy):
@@ -26,7 +22,7 @@ def values_of(mdp, policy):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", range(10))
-def test_methods_agree_with_enumeration(random_mdp, seed, method):
+def test_methods_agree_with_enumeration(seed, method):
     mdp = random_mdp(seed, discount=[0, 0.5, 0.9, 0.99][seed % 4])
     every = [values_of(mdp, list(p)) for p in product(*map(np.flatnonzero, mdp.allowed))]
     best = np.min(every, axis=0) if mdp.minimize else np.max(every, axis=0)
@@ -44,3 +40,84 @@ def test_values_are_right_and_not_only_the_policy(method):
     assert mx.MDP([[[1]]], [[1]], 0.999).solve(method=method).value(0) == pytest.approx(
         1000, abs=1e-6
     )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_zero_rewards_give_zero_values(method):
+    solution = random_mdp(0).replace(rewards=np.zeros(4)).solve(method=method)
+    assert (solution.values.tolist(), solution.converged) == ([0] * 4, True)
+
+
+@pytest.mark.parametrize("slip", [0, 0.2])
+def test_policy_iteration_ends_where_actions_tie(slip):
+    solution = mx.examples.grid_world(["...", ".G.", "..."], slip=slip).solve(method="policy")
+    assert solution.converged
+    assert solution.iterations < 6
+
+
+def maze(side, seed, **settings):
+    cells = np.random.default_rng(seed).choice(list(".#X"), (side, side), p=[0.84, 0.15, 0.01])
+    cells[side // 3, side // 2] = "G"
+    return mx.examples.grid_world(list(map("".join, cells)), **settings)
+
+
+def hills(side):
+    mdp = mx.examples.grid_world(["." * side] * side, discount=0.995)
+    return mdp.replace(rewards=np.random.default_rng(0).random(side**2))
+
+
+LARGE = {
+    "sparse": lambda: random_mdp(3, n=700, n_actions=5, discount=0.99, successors=6),
+    "dense": lambda: random_mdp(0, n=203, n_actions=7, discount=0.99, successors=150),
+    "thin": lambda: random_mdp(0, n=301, discount=0.99, successors=1),
+    "maze": lambda: maze(31, 1, discount=0.995),
+    "hills": lambda: hills(27),
+    "forest": lambda: mx.examples.forest(500, fire=0.001, old_growth=30, discount=0.995),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_methods_agree_with_quantecon(name):
+    from quantecon.markov import DiscreteDP
+
+    mdp = LARGE[name]()
+    theirs = DiscreteDP(mdp.rewards, dense(mdp).swapaxes(0, 1), mdp.discount).solve("pi", max_iter=999).v
+    for method in METHODS[: 4 if name == "sparse" else 5]:
+        for tolerance in (1.0, 1e-6):
+            solution = mdp.solve(method=method, tolerance=tolerance)
+            # QuantEcon's own rounding is the 1e-10.
+            assert abs(solution.values - theirs).max() - 1e-10 <= solution.error_bound <= tolerance
+            assert abs(mdp.evaluate(solution) - theirs).max() - 1e-10 <= 2 * solution.error_bound
+
+
+def test_stopping_short_warns_and_keeps_a_true_bound():
+    mdp = maze(15, 0)
+    with pytest.warns(mx.ConvergenceWarning, match="max_iter"):
+        early = mdp.solve(method="value", max_iter=3)
+    assert not early.converged
+    assert abs(early.values - mdp.solve().values).max() <= early.error_bound
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_tolerance_below_rounding_warns_promptly(method):
+    with pytest.warns(mx.ConvergenceWarning, match="Rounding"):
+        assert maze(9, 0).solve(method=method, tolerance=1e-30).error_bound < 1e-10
+
+
+def test_threads_change_nothing(monkeypatch):
+    monkeypatch.setattr("markovx.mdp.bellman._CHUNK_ENTRIES", 100)
+    found = []
+    for threads in (1, 3):
+        with mx.options(threads=threads):
+            solution = random_mdp(1, n=300, successors=5).solve()
+            found.append([solution.values.tolist(), solution.policy.tolist(), solution.q.tolist()])
+    assert found[0] == found[1]
+
+
+def test_the_best_inventory_policy_has_the_s_S_form():
+    shop = mx.examples.inventory(40, demand=7, order_cost=25)
+    orders = shop.solve().policy
+    reorder = np.flatnonzero(orders)
+    assert len(reorder) > 1
+    assert reorder.tolist() == list(range(len(reorder)))
+    assert len(set(reorder + orders[reorder])) == 1

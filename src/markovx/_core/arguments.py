@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from numbers import Integral, Real
 
 MAX_RESULT_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -22,6 +23,18 @@ def real_number(
         upper = f"to {most!r}" if most < sys.float_info.max else "up"
         raise ValueError(f"{name} is {value!r}, but must be a number from {least!r} {upper}.")
     return float(value)
+
+
+def proportion(value: object, name: str) -> float:
+    """Return `value` as a float from 0 to 1."""
+    return real_number(value, name, least=0, most=1)
+
+
+def one_of(value: str, choices: Sequence[str], name: str) -> str:
+    """Return `value` if it is among `choices`, or raise a ValueError that lists them."""
+    if value not in choices:
+        raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(choices)}.")
+    return value
 
 
 def check_result_size(n_bytes: int, what: str) -> None:

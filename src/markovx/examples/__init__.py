@@ -16,6 +16,7 @@ from markovx.examples.continuous import (
     thorium_series,
     yule,
 )
+from markovx.examples.decisions import forest, four_rooms, grid_world, hallway_options, inventory
 from markovx.examples.fields import critical_ising, critical_potts, noisy_shapes, spin_glass
 from markovx.examples.hidden import casino, gc_content
 from markovx.examples.queues import mm1, mm1k, mmc
@@ -28,10 +29,15 @@ __all__ = [
     "critical_potts",
     "ehrenfest",
     "epidemic",
+    "forest",
+    "four_rooms",
     "gamblers_ruin",
     "gc_content",
     "gene_finder",
+    "grid_world",
+    "hallway_options",
     "illness_death",
+    "inventory",
     "market_regimes",
     "mm1",
     "mm1k",

@@ -22,4 +22,6 @@ SAVABLE = {
     "RandomWalk": "markovx.ctmc.birth_death:RandomWalk",
     "Rate": "markovx.ctmc.rate:Rate",
     "Suffixes": "markovx.emissions.suffixes:Suffixes",
+    "Option": "markovx.mdp.option:Option",
+    "OptionsMDP": "markovx.mdp.hierarchy:OptionsMDP",
 }

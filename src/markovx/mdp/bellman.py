@@ -7,7 +7,7 @@ reward of ``-inf``. The exact model is the one whose rows are scaled to sum to e
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -18,16 +18,19 @@ from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.threads import run_chunks
 from markovx._kernels import build_of
+from markovx.chain.graphs import as_graph
 
 if TYPE_CHECKING:
-    from markovx._kernels.bellman import Backups
+    from markovx._kernels.bellman import Backups, PolicyRows
 
 T = TypeVar("T")
 Policy = NDArray[np.int32]
 
 EPSILON = float(np.finfo(np.float64).eps)
 # About half a millisecond of multiply-adds.
-_CHUNK_ENTRIES = 1 << 20
+_CHUNK_ENTRIES = 1 << 19
+_LEAST_SPARSE_STATES = 200
+_MOST_SPARSE_DENSITY = 0.05
 
 
 class Backup(NamedTuple):
@@ -51,9 +54,14 @@ class Bellman:
         self.n_states, self.n_actions = rewards.shape
         self.is_dense = isinstance(matrices[0], np.ndarray)
         self.n_entries = sum(int(matrix.size) for matrix in matrices)
-        self.kernel: Backups = build_of("bellman", self.n_states).Backups(
+        self.build = build_of("bellman", self.n_states)
+        self.kernel: Backups = self.build.Backups(
             [_arrays(matrix) for matrix in matrices], rewards, discount
         )
+
+    def at_discount(self, discount: float) -> Bellman:
+        """Return the operator with another discount."""
+        return Bellman(self.matrices, self.rewards, discount)
 
     def q_values(self, values: Floats) -> Floats:
         """Return the backup of every action, of shape (N, A)."""
@@ -61,24 +69,21 @@ class Bellman:
         self.over_states(lambda *span: self.kernel.q_values(values, q, *span), self.n_entries)
         return q
 
-    def follow(self, values: Floats, policy: Policy) -> Backup:
-        """Back up each state's own action."""
-        out = np.empty(self.n_states)
-        changes = self.over_states(
-            lambda *span: self.kernel.follow(values, out, policy, *span),
-            self.n_entries // self.n_actions,
-        )
-        return _merged(out, changes)
+    def myopic(self, ceilings: NDArray[np.float32] | None = None) -> tuple[Floats, Policy]:
+        """Return each state's best reward, and the first action that earns it."""
+        best, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
+        self.kernel.start(best, policy, ceilings)
+        return best, policy
 
     def rewards_of(self, policy: Policy) -> Floats:
         """Return the reward of each state's action."""
-        return self.rewards[np.arange(self.n_states), policy]
+        return self.rewards.take(np.arange(0, self.rewards.size, self.n_actions) + policy)
 
     def matrix_of(self, policy: Policy) -> Matrix:
         """Return the transitions of each state's action."""
         groups = [np.flatnonzero(policy == a) for a in range(self.n_actions)]
         parts: list[Any] = [m[states] for m, states in zip(self.matrices, groups, strict=True)]
-        places = np.argsort(np.concatenate(groups))
+        places = np.argsort(np.concatenate(groups), kind="stable")
         if self.is_dense:
             return np.concatenate(parts)[places]
         from scipy.sparse import vstack
@@ -88,7 +93,8 @@ class Bellman:
 
     def noise(self, values: Floats) -> float:
         """Bound the rounding error in the backup of `values`, by any action that could be best."""
-        return self._relative_error * magnitude(values)
+        # A row of k entries sums to 1 within k epsilons, and its product rounds k times by half.
+        return (2 * self._longest + 4) * EPSILON * magnitude(values)
 
     def over_states(self, work: Callable[[int, int], T], n_entries: int) -> list[T]:
         """Run `work` on ranges of states that together read about `n_entries` numbers."""
@@ -97,17 +103,44 @@ class Bellman:
         return run_chunks(lambda i: work(*spans[i]), n_chunks, description="Backing up")
 
     @cached_property
-    def _relative_error(self) -> float:
-        # A row of k entries sums to 1 within k epsilons, and its product rounds k times by half.
-        longest = max(
-            m.shape[1] if isinstance(m, np.ndarray) else int(np.diff(m.indptr).max())
-            for m in self.matrices
-        )
-        return (2 * longest + 4) * EPSILON
+    def slots(self) -> Policy | None:
+        """Where each state starts if each has room for its longest row. None if they are dense."""
+        if self.is_dense:
+            return None
+        sizes = np.zeros(self.n_states + 1, np.int32)
+        matrix: Any
+        for matrix in self.matrices:
+            np.maximum(sizes[1:], np.diff(matrix.indptr), out=sizes[1:])
+        _check_size(int(sizes.sum()), "A policy")
+        return sizes.cumsum(dtype=np.int32)
+
+    @cached_property
+    def _longest(self) -> int:
+        return self.n_states if self.slots is None else int(np.diff(self.slots).max())
 
 
-class Greedy:
-    """Applies the operator again and again, and keeps the policy that attains it.
+class Follower:
+    """Backs up values by one policy, whose rows it keeps together, for speed."""
+
+    def __init__(self, bellman: Bellman, policy: Policy) -> None:
+        self.bellman, self.policy = bellman, policy
+        self._rows: PolicyRows = bellman.build.PolicyRows(bellman.kernel, bellman.slots)
+        self._n_entries = bellman.n_entries // bellman.n_actions
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Catch up with changes that were made to `policy` in place."""
+        self.bellman.over_states(partial(self._rows.take_up, self.policy), self._n_entries)
+
+    def follow(self, values: Floats) -> Backup:
+        """Back up each state's own action."""
+        out = np.empty(len(values))
+        work = partial(self._rows.follow, values, out)
+        return _merged(out, self.bellman.over_states(work, self._n_entries))
+
+
+class Greedy(Follower):
+    """Applies the operator again and again, and follows the policy that attains it.
 
     A Q-value cannot rise by more than the discount times the greatest rise of a value. So its last
     computed value gives it a ceiling, and it is skipped while that is below the best (Hastings's
@@ -115,26 +148,37 @@ class Greedy:
     """
 
     def __init__(self, bellman: Bellman, policy: Policy | None = None) -> None:
-        self._bellman = bellman
-        self.policy = bellman.rewards.argmax(axis=1).astype(np.int32) if policy is None else policy
-        self._ceilings = bellman.rewards.copy()
-        self._previous = np.zeros(bellman.n_states)
-        self._drift = 0.0
+        self._ceilings = np.empty(bellman.rewards.shape, np.float32)
+        best, myopic = bellman.myopic(self._ceilings)
+        self.first = Backup(best, float(best.min()), float(best.max()))  # the backup of zeros
+        self._previous, self._drift = np.zeros(bellman.n_states), 0.0
+        super().__init__(bellman, myopic if policy is None else policy)
 
     def improve(self, values: Floats, slack: float = 0.0) -> Backup:
         """Back up `values`, and switch to actions that are better by more than `slack`."""
-        bellman, out = self._bellman, np.empty(len(values))
-        rise = float(np.subtract(values, self._previous, out=out).max())
+        bellman, previous = self.bellman, self._previous
+        self._drift += 2 * (bellman.noise(values) + bellman.noise(previous))
+        rise = float(np.subtract(values, previous, out=previous).max())
         self._drift += bellman.discount * rise + 4 * EPSILON * abs(self._drift)
-        self._drift += 2 * (bellman.noise(values) + bellman.noise(self._previous))
-        self._previous[:] = values
-        changes = bellman.over_states(
-            lambda *span: bellman.kernel.improve(
-                values, out, self.policy, self._ceilings, self._drift, slack, *span
-            ),
-            bellman.n_entries,
+        previous[:] = values
+        out = self.follow(values).values
+        work = partial(
+            bellman.kernel.challenge, values, out, self.policy, self._ceilings, self._drift, slack
         )
+        changes = bellman.over_states(work, bellman.n_entries // 4)
+        self.refresh()
         return _merged(out, changes)
+
+
+def compact(matrices: Sequence[Matrix]) -> Sequence[Matrix]:
+    """Return the matrices in CSR form if they are large, dense, and to judge by a sample, empty."""
+    first = matrices[0]
+    if not isinstance(first, np.ndarray) or len(first) < _LEAST_SPARSE_STATES:
+        return matrices
+    middle = len(first) // 2
+    sample = np.array([matrix[middle - 1 : middle + 1] for matrix in matrices])
+    is_thin = np.count_nonzero(sample) < _MOST_SPARSE_DENSITY * sample.size
+    return list(map(as_graph, matrices)) if is_thin else matrices
 
 
 def magnitude(values: Floats) -> float:
@@ -153,9 +197,13 @@ def _merged(values: Floats, changes: list[tuple[float, float]]) -> Backup:
     return Backup(values, min(lows), max(highs))
 
 
+def _check_size(n_entries: int, what: str) -> None:
+    if n_entries >= 2**31:
+        raise ModelError(f"{what} has {n_entries:,} transitions, but the limit is 2**31 - 1.")
+
+
 def _arrays(matrix: Matrix) -> tuple[Floats, Policy | None, Policy | None]:
     if isinstance(matrix, np.ndarray):
         return np.ascontiguousarray(matrix), None, None
-    if matrix.nnz >= 2**31:
-        raise ModelError(f"An action has {matrix.nnz:,} transitions; the limit is 2**31 - 1.")
+    _check_size(matrix.nnz, "An action")
     return matrix.data, np.asarray(matrix.indptr, np.int32), np.asarray(matrix.indices, np.int32)

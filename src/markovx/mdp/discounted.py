@@ -8,6 +8,7 @@ next v, so none has to be trusted. The bounds ignore a constant added to v, whic
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,11 +17,22 @@ import numpy as np
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
 from markovx.chain.solvers import AbsorbingSystem
-from markovx.mdp.bellman import EPSILON, Backup, Bellman, Greedy, Policy, centered, magnitude
+from markovx.mdp.bellman import (
+    EPSILON,
+    Backup,
+    Bellman,
+    Follower,
+    Greedy,
+    Policy,
+    centered,
+    magnitude,
+)
 from markovx.mdp.linear import linear_program
+from markovx.mdp.sweeping import Sweeps
 
-# A policy whose changes shrink by less than this in a sweep mixes slowly.
-_SLOW = 0.8
+_WINDOW = 4  # sweeps over which the rate of mixing is judged
+_MOST_STALLS = 8
+_ROUNDS_PER_ELIMINATION = 6
 _MODIFIED_SWEEPS = 20
 
 
@@ -33,71 +45,102 @@ class Found(NamedTuple):
     iterations: int
 
 
-Proposer = Callable[[Backup, Policy], Floats]
+Proposer = Callable[[Backup], Floats]
 
 
 def solve_discounted(bellman: Bellman, method: str, tolerance: float, max_iter: int) -> Found:
     """Iterate until the bound meets the tolerance, or rounding or `max_iter` keeps it from that."""
     horizon = 1 / (1 - bellman.discount)
     reach = bellman.discount * horizon
-    propose = _PROPOSERS[method](bellman, tolerance / horizon)
-    greedy, values, iterations = Greedy(bellman), np.zeros(bellman.n_states), 0
+    greedy = Greedy(bellman)
+    propose = _PROPOSERS[method](greedy, tolerance / horizon)
+    values, backup, iterations = np.zeros(bellman.n_states), greedy.first, 1
     with progress(None, "Solving", "iteration") as advance:
         while True:
-            backup = greedy.improve(values)
-            iterations += 1
             shift = reach * (backup.low + backup.high) / 2
             noise = bellman.noise(values) + 4 * EPSILON * magnitude(backup.values)
             bound = reach * backup.span / 2 + horizon * noise + 4 * EPSILON * abs(shift)
             if bound <= tolerance or backup.span <= noise or iterations == max_iter:
                 return Found(backup.values + shift, greedy.policy, bound, iterations)
-            values = centered(propose(backup, greedy.policy))
+            values = centered(propose(backup))
+            backup = greedy.improve(values)
+            iterations += 1
             advance(1)
 
 
-def policy_values(bellman: Bellman, policy: Policy, values: Floats) -> Floats:
+def policy_values(follower: Follower, values: Floats) -> Floats:
     """Return a policy's values to rounding error, starting from a guess."""
     values = centered(values)
-    backup, is_quick = _settle(bellman, policy, values, 0.0)
+    backup, is_quick = settle(follower, follower.follow(values), 0.0)
     if is_quick:
-        reach = bellman.discount / (1 - bellman.discount)
+        reach = follower.bellman.discount / (1 - follower.bellman.discount)
         return backup.values + reach * (backup.low + backup.high) / 2
-    return _eliminate(bellman, policy, values)
+    return _eliminate(follower, values)
 
 
-def _eliminate(bellman: Bellman, policy: Policy, values: Floats) -> Floats:
+def _eliminate(follower: Follower, values: Floats) -> Floats:
     """Solve for the correction to `values`, so that repeating this refines the answer."""
-    residual = bellman.follow(values, policy).values - values
+    bellman, residual = follower.bellman, follower.follow(values).values - values
     middle, leak = (residual.max() + residual.min()) / 2, 1 - bellman.discount
-    system = AbsorbingSystem(bellman.discount * bellman.matrix_of(policy), leak)
+    system = AbsorbingSystem(bellman.discount * bellman.matrix_of(follower.policy), leak)
     corrected: Floats = values + system.solve(residual - middle) + middle / leak
     return corrected
 
 
-def _settle(bellman: Bellman, policy: Policy, values: Floats, goal: float) -> tuple[Backup, bool]:
+def settle(follower: Follower, backup: Backup, goal: float) -> tuple[Backup, bool]:
     """Follow a policy until its changes span `goal`, or stop shrinking fast. Say which it was."""
-    backup = bellman.follow(values, policy)
-    allowance = 4 * backup.span
+    # Changes that shrink hardly faster than the discount show states that do not mix.
+    slow = min(max(follower.bellman.discount**3, 0.8), 0.98)
     goal = max(goal, 8 * EPSILON * magnitude(backup.values))
-    while goal < backup.span <= allowance:
-        backup = bellman.follow(backup.values, policy)
-        allowance *= _SLOW
-    return backup, backup.span <= goal
+    spans = [backup.span]
+    while backup.span > goal:
+        if len(spans) > _WINDOW and backup.span > slow**_WINDOW * spans[-1 - _WINDOW]:
+            return backup, False
+        backup = follower.follow(backup.values)
+        spans.append(backup.span)
+    return backup, True
 
 
-def _value_iteration(bellman: Bellman, goal: float) -> Proposer:
-    return lambda backup, policy: backup.values
+class _Automatic:
+    """Modified policy iteration while the model mixes, and then sweeps and eliminations."""
+
+    def __init__(self, greedy: Greedy, goal: float) -> None:
+        self._greedy, self._goal = greedy, goal
+        self._sweeps: Sweeps | None = None
+        self._span = np.inf
+        self._n_stalls = 0
+
+    def __call__(self, backup: Backup) -> Floats:
+        greedy, bellman, goal = self._greedy, self._greedy.bellman, self._goal
+        if self._sweeps is None:
+            # While the policy still changes much, exact values of it would be wasted.
+            progress_made, self._span = backup.span / self._span, backup.span
+            enough = backup.span * (min(progress_made / 2, 0.1) or 0.03)
+            self._n_stalls += progress_made > 0.5
+            backup, is_quick = settle(greedy, backup, max(goal, enough))
+            if is_quick and self._n_stalls < _MOST_STALLS:
+                return backup.values
+            self._sweeps = Sweeps(greedy)
+            if not bellman.is_dense:
+                # On a grid, an elimination costs about as much as these rounds.
+                return self._sweeps.run(math.isqrt(bellman.n_states) // 10 + 1, goal)
+        self._sweeps.restart(policy_values(greedy, backup.values))
+        return self._sweeps.run(_ROUNDS_PER_ELIMINATION, goal)
 
 
-def _policy_iteration(bellman: Bellman, goal: float) -> Proposer:
-    return lambda backup, policy: policy_values(bellman, policy, backup.values)
+def _value_iteration(greedy: Greedy, goal: float) -> Proposer:
+    return lambda backup: backup.values
 
 
-def _modified_policy_iteration(bellman: Bellman, goal: float) -> Proposer:
-    def propose(backup: Backup, policy: Policy) -> Floats:
+def _policy_iteration(greedy: Greedy, goal: float) -> Proposer:
+    return lambda backup: policy_values(greedy, backup.values)
+
+
+def _modified_policy_iteration(greedy: Greedy, goal: float) -> Proposer:
+    def propose(backup: Backup) -> Floats:
         enough = max(goal, backup.span / 100)
         for _ in range(_MODIFIED_SWEEPS):
-            backup = bellman.follow(backup.values, policy)
+            backup = greedy.follow(backup.values)
             if backup.span <= enough:
                 break
         return backup.values
@@ -105,15 +148,16 @@ def _modified_policy_iteration(bellman: Bellman, goal: float) -> Proposer:
     return propose
 
 
-def _linear_program(bellman: Bellman, goal: float) -> Proposer:
+def _linear_program(greedy: Greedy, goal: float) -> Proposer:
     """Propose the program's solution, and then mend what its solver's tolerances left."""
-    first = [linear_program(bellman)]
-    mend = _policy_iteration(bellman, goal)
-    return lambda backup, policy: first.pop() if first else mend(backup, policy)
+    solved = linear_program(greedy.bellman)
+    first = [] if solved is None else [solved]
+    mend = _policy_iteration(greedy, goal)
+    return lambda backup: first.pop() if first else mend(backup)
 
 
-_PROPOSERS: dict[str, Callable[[Bellman, float], Proposer]] = {
-    "auto": _policy_iteration,
+_PROPOSERS: dict[str, Callable[[Greedy, float], Proposer]] = {
+    "auto": _Automatic,
     "value": _value_iteration,
     "policy": _policy_iteration,
     "modified": _modified_policy_iteration,

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx.chain.graphs import Mask, as_graph
 from markovx.mdp.bellman import Bellman, magnitude
 
 
-def linear_program(bellman: Bellman, may_rest: Mask | None = None) -> Floats:
-    """Solve the program with HiGHS. States that `may_rest` are worth at least 0."""
+def linear_program(bellman: Bellman, may_rest: Mask | None = None) -> Floats | None:
+    """Solve the program with HiGHS. States that `may_rest` are worth at least 0.
+
+    Return None if it finds no solution, as when the values are infinite.
+    """
     from scipy.optimize import linprog
     from scipy.sparse import eye_array, vstack
 
@@ -28,6 +30,4 @@ def linear_program(bellman: Bellman, may_rest: Mask | None = None) -> Floats:
         bounds[may_rest, 0] = 0
     constraints: Any = as_graph(vstack(blocks))[allowed]
     result = linprog(np.ones(n), A_ub=constraints, b_ub=-rewards[allowed] / scale, bounds=bounds)
-    if result.x is None:
-        raise ModelError(f'The linear program failed: {result.message} Use method="auto".')
-    return np.asarray(result.x * scale, dtype=np.float64)
+    return None if result.x is None else np.asarray(result.x * scale, dtype=np.float64)

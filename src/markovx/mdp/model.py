@@ -3,23 +3,42 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import check_result_size, one_of, proportion, whole_number
 from markovx._core.errors import ConvergenceWarning, ModelError
-from markovx._core.labelled import Floats
+from markovx._core.labelled import Floats, read_vector
+from markovx._core.names import Names
+from markovx._core.sampling import Rows
 from markovx.chain.base import Process
 from markovx.chain.graphs import Graph, Mask
-from markovx.mdp.bellman import Bellman
-from markovx.mdp.discounted import METHODS, solve_discounted
-from markovx.mdp.reading import read_allowed, read_discount, read_flag, read_rewards
-from markovx.mdp.results import Solution
+from markovx.chain.model import MarkovChain
+from markovx.mdp import simulation
+from markovx.mdp.average import solve_average
+from markovx.mdp.bellman import Bellman, Follower, compact
+from markovx.mdp.discounted import METHODS, Found, policy_values, solve_discounted
+from markovx.mdp.environments import read_environment
+from markovx.mdp.finite import solve_finite
+from markovx.mdp.learning import LEARNERS, Habits, learn
+from markovx.mdp.multistep import Course
+from markovx.mdp.option import Option
+from markovx.mdp.policies import mixed, read_policy, read_schedule
+from markovx.mdp.reading import read_allowed, read_discount, read_flag, read_rewards, read_set
+from markovx.mdp.results import AverageSolution, Episodes, Learned, Plan, Solution
 from markovx.mdp.stack import Stack, names_of
+from markovx.mdp.structure import Moves
+from markovx.mdp.subgoals import head_for
+from markovx.mdp.total import Ending, NoTotal, solve_total
+
+if TYPE_CHECKING:
+    from markovx._core.sampling import Seed
+    from markovx.mdp.hierarchy import OptionsMDP
 
 
 class MDP(Process):
@@ -82,6 +101,22 @@ class MDP(Process):
         self._rewards = read_rewards(rewards, self._transitions.matrices, names, choices, mask)
         self._set_initial(initial, normalize=normalize)
 
+    @classmethod
+    def from_gymnasium(cls, env: Any, discount: float) -> MDP:
+        """Return a tabular Gymnasium environment's model: its states, and then one named "end".
+
+        Every move that terminates the episode leads to "end". A time limit is not modelled.
+
+        Examples
+        --------
+        >>> import gymnasium
+        >>> import markovx as mx
+        >>> lake = mx.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1"), 0.99)
+        >>> round(lake.solve().value(0), 4)
+        0.542
+        """
+        return cls(**read_environment(env), discount=discount)
+
     @property
     def transitions(self) -> Floats | tuple[Graph, ...]:
         """An array of shape (A, N, N), or A sparse matrices. Rows not allowed are zero."""
@@ -139,51 +174,297 @@ class MDP(Process):
         >>> round(solution.value(0), 6), solution.error_bound < 1e-6
         (1000.0, True)
         """
-        if method not in METHODS:
-            raise ValueError(f"method is {method!r}, but must be one of {', '.join(METHODS)}.")
-        if not isinstance(tolerance, Real) or not 0 < float(tolerance) < np.inf:
-            raise ValueError(f"tolerance is {tolerance!r}, but must be a positive number.")
-        max_iter = whole_number(max_iter, "max_iter", least=1)
-        if self._discount == 1:
-            raise ModelError("discount is 1, but solve() needs one below 1.")
-        found = solve_discounted(self._bellman, method, tolerance, max_iter)
-        converged = bool(found.error_bound <= tolerance)
-        if not converged:
-            remedy = (
-                'Raise max_iter, or use method="auto".'
-                if found.iterations == max_iter
-                else "Rounding allows no better proof for this model; raise the tolerance."
-            )
-            warnings.warn(
-                f"After {found.iterations:,} iterations, the values are proven only to within "
-                f"{found.error_bound:.1e}, not {tolerance:.1e}. {remedy}",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        return Solution(
-            self._signed(found.values),
-            found.policy,
-            found.error_bound,
-            converged,
-            found.iterations,
-            self._states,
-            self._actions,
-            partial(self._q_values, found.values),
+        one_of(method, METHODS, "method")
+        max_iter = _check_limits(tolerance, max_iter)
+        if self._discount < 1:
+            found = solve_discounted(self._bellman, method, tolerance, max_iter)
+        else:
+            with self._naming_states():
+                found = solve_total(self._bellman, method, max_iter)
+        return self._solution(found, _converged(found, tolerance, max_iter), found.values)
+
+    def solve_finite(self, horizon: int, *, terminal: Any = None) -> Solution:
+        """Return the best values, (horizon + 1, N), and policy, (horizon, N), at each time.
+
+        Parameters
+        ----------
+        horizon : int
+            The number of decisions.
+        terminal : array_like of shape (N,), or dict, optional
+            The reward, or cost, of ending in each state. 0 by default.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.forest().solve_finite(3).action(1)
+        ['wait', 'wait', 'cut']
+        """
+        last = read_vector({} if terminal is None else terminal, self._states, "terminal")
+        if not (finite := np.isfinite(last)).all():
+            s = int(finite.argmin())
+            raise ModelError(f"terminal at state {self.states[s]!r} is {last[s]}, not finite.")
+        found = solve_finite(self._bellman, whole_number(horizon, "horizon"), self._signed(last))
+        return self._solution(found, True, found.values[1:])
+
+    def solve_average(self, *, tolerance: float = 1e-6, max_iter: int = 10_000) -> AverageSolution:
+        """Return the best long-run reward per step, and a policy. The discount plays no part.
+
+        The model may be periodic, and may have several closed classes.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.forest().solve_average().gain.round(6).tolist()
+        [3.24, 3.24, 3.24]
+        """
+        max_iter = _check_limits(tolerance, max_iter)
+        found = solve_average(self._bellman.at_discount(1.0), max_iter)
+        return AverageSolution(
+            gain=self._signed(found.gain),
+            bias=self._signed(found.bias),
+            error_bound=found.error_bound,
+            converged=_converged(found, tolerance, max_iter),
+            iterations=found.iterations,
+            **self._plan(found.policy, partial(self._relative_q, found.gain, found.bias)),
         )
+
+    def evaluate(self, policy: Any) -> Floats:
+        """Return the values of a policy, of shape (N,), exact to rounding.
+
+        Parameters
+        ----------
+        policy
+            A solution; an action for each state, as a list or a dict; one action for all; or
+            probabilities, as an (N, A) matrix or a dict of dicts.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.forest().evaluate("cut").round(9).tolist()
+        [0.0, 1.0, 2.0]
+        """
+        weights = self._weights(policy)
+        matrix = mixed(self._bellman.matrices, weights)
+        rewards = np.einsum("sa,sa->s", weights, self._rewards)
+        if self._discount == 1:
+            with self._naming_states():
+                return Ending(matrix).values(rewards, "under this policy the rewards never stop")
+        alone = Bellman([matrix], rewards[:, np.newaxis], self._discount)
+        return policy_values(Follower(alone, np.zeros(self.n_states, np.int32)), rewards)
+
+    def chain(self, policy: Any) -> MarkovChain:
+        """Return the Markov chain that the states follow under a policy.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.forest().chain("wait").stationary().round(2).tolist()
+        [0.1, 0.09, 0.81]
+        """
+        matrix = mixed(self._transitions.matrices, self._weights(policy))
+        return MarkovChain(matrix, **self._shared_parameters())
+
+    def simulate(
+        self,
+        policy: Any,
+        steps: int,
+        *,
+        start: Any = None,
+        count: int | None = None,
+        rng: Seed = None,
+    ) -> Episodes:
+        """Run a policy, or a finite-horizon solution, for `steps`. `count` adds a leading axis.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.forest().simulate("cut", 2, start=2, rng=0).states.tolist()
+        [2, 0, 0]
+        """
+        steps = whole_number(steps, "steps")
+        n_runs = 1 if count is None else whole_number(count, "count", least=1)
+        width = 32 + self._states.array.itemsize + self._actions.array.itemsize
+        check_result_size(n_runs * (steps + 1) * width, "The simulation")
+        generator, matrices = np.random.default_rng(rng), self._bellman.matrices
+        starts = Rows.of_vector(self._start(start)).draw(np.zeros(n_runs, np.int32), generator)
+        if isinstance(policy, Plan) and policy.indices.ndim > 1:
+            schedule = read_schedule(policy, steps, self._states, self._actions, self._allowed)
+            states, actions = simulation.walk_in_time(
+                Moves(matrices).rows, schedule, starts, generator
+            )
+        else:
+            states, actions = simulation.walk(
+                matrices, self._weights(policy), starts, steps, generator
+            )
+        rewards = self._rewards[states[:, :-1], actions]
+        returns = rewards @ self._discount ** np.arange(steps)
+        parts = self._states.take(states), self._actions.take(actions), rewards, returns
+        return Episodes(*(part[0] if count is None else part for part in parts))
+
+    def learn(
+        self,
+        steps: int,
+        *,
+        exploration: float = 0.1,
+        learning_rate: float | None = None,
+        episode_length: int = 100,
+        start: Any = None,
+        rng: Seed = None,
+    ) -> Learned:
+        """Estimate the Q-values by Q-learning, with the model serving only as a simulator.
+
+        Parameters
+        ----------
+        steps : int
+            How many steps to take.
+        exploration : float
+            The probability of a random action, instead of the best so far.
+        learning_rate : float, optional
+            By default ``(H + 1) / (H + visits)`` for each state and action, where H is
+            ``1 / (1 - discount)``, or at discount 1 the episode's length.
+        episode_length : int
+            It starts afresh after this many steps, or in a state that no action leaves.
+        start : state or dict, optional
+            Where episodes start, instead of `initial`.
+        rng : seed or numpy.random.Generator, optional
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> mx.examples.forest().learn(100_000, rng=0).policy.tolist()
+        ['wait', 'wait', 'wait']
+        """
+        habits = ("q", exploration, learning_rate, episode_length)
+        return self._learn((), self._actions, self._allowed, steps, habits, start, rng)
+
+    def with_options(self, options: Iterable[Option], *, primitives: bool = True) -> OptionsMDP:
+        """Return the process with options as further choices, each with its exact model.
+
+        Parameters
+        ----------
+        options : list of Option
+            Each may use the ones before it, so they nest to any depth.
+        primitives : bool, default True
+            If False, a plan may choose an action only in a state where no option can start.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> grow = mx.Option([0], "wait", [2], name="grow")
+        >>> mx.examples.forest().with_options([grow]).actions
+        ('wait', 'cut', 'grow')
+        """
+        from markovx.mdp.hierarchy import OptionsMDP
+
+        return OptionsMDP(self, options, primitives=primitives)
+
+    def subgoal_option(self, goals: Any, *, within: Any = None, name: Hashable = None) -> Option:
+        """Return the option that heads for a subgoal, ignoring the rewards.
+
+        Parameters
+        ----------
+        goals : state, or collection of states
+            It stops at any of these.
+        within : collection of states, optional
+            It starts in those of them from which a goal can be reached, and stops on leaving them.
+        name : hashable, optional
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> dict(mx.examples.forest().subgoal_option(2).policy)
+        {0: 'wait', 1: 'wait'}
+        """
+        targets = read_set(goals, self._states, "goals")
+        region = ~targets if within is None else read_set(within, self._states, "within")
+        inside, policy = head_for(self._bellman, targets, region)
+        if not inside.any():
+            raise ModelError("No other state leads to the goals. Choose others, or widen within=.")
+        states, actions = self._names(inside.nonzero()[0]), self._actions.take(policy[inside])
+        choices = dict(zip(states, actions.tolist(), strict=True))
+        return Option(None, choices, dict.fromkeys(self._names(targets.nonzero()[0]), 1), name=name)
+
+    def _learn(
+        self,
+        courses: Sequence[Course],
+        choices: Names,
+        available: Mask,
+        steps: int,
+        habits: tuple[str, float, float | None, int],
+        start: Any,
+        rng: Seed,
+    ) -> Learned:
+        method, exploration, rate, episode_length = habits
+        if rate == 0:
+            raise ValueError("learning_rate is 0, but must be above 0 and at most 1.")
+        checked = Habits(
+            one_of(method, LEARNERS, "method"),
+            proportion(exploration, "exploration"),
+            0.0 if rate is None else proportion(rate, "learning_rate"),
+            whole_number(episode_length, "episode_length", least=1),
+        )
+        steps, generator = whole_number(steps, "steps"), np.random.default_rng(rng)
+        q, visits = learn(
+            self._bellman, courses, available, self._start(start), steps, checked, generator
+        )
+        plan = self._plan(q.argmax(axis=1).astype(np.int32), partial(self._signed, q))
+        plan["_actions"] = choices
+        return Learned(
+            values=self._signed(q.max(axis=1)),
+            visits=visits.astype(np.int64),
+            **plan,
+        )
+
+    def _solution(self, found: Found, converged: bool, ahead: Floats) -> Solution:
+        return Solution(
+            values=self._signed(found.values),
+            error_bound=found.error_bound,
+            converged=converged,
+            iterations=found.iterations,
+            **self._plan(found.policy, partial(self._q_values, ahead)),
+        )
+
+    def _plan(self, indices: Any, back_up: Any) -> dict[str, Any]:
+        return {
+            "indices": indices,
+            "_states": self._states,
+            "_actions": self._actions,
+            "_back_up": back_up,
+        }
+
+    def _weights(self, policy: Any) -> Floats:
+        return read_policy(policy, self._states, self._actions, self._allowed)
+
+    @contextmanager
+    def _naming_states(self) -> Iterator[None]:
+        try:
+            yield
+        except NoTotal as error:
+            raise ModelError(
+                f"At discount 1, state {self.states[error.state]!r} has no value: {error.reason}. "
+                "Use a discount below 1, solve_finite() or solve_average()."
+            ) from None
 
     def _signed(self, amounts: Floats) -> Floats:
         """Turn costs into rewards to maximise, or back."""
         return 0.0 - amounts if self._minimize else amounts
 
     def _q_values(self, values: Floats) -> Floats:
-        return self._signed(self._bellman.q_values(values))
+        check_result_size(16 * values.size * self.n_actions, "The table of Q-values")
+        q = np.empty((*values.shape, self.n_actions))
+        for time in np.ndindex(values.shape[:-1]):
+            q[time] = self._signed(self._bellman.q_values(values[time]))
+        return q
+
+    def _relative_q(self, gain: Floats, bias: Floats) -> Floats:
+        return self._signed(self._bellman.at_discount(1.0).q_values(bias) - gain[:, np.newaxis])
 
     @cached_property
     def _bellman(self) -> Bellman:
         rewards = self._signed(self._rewards)
         if not self._allowed.all():
             rewards = np.where(self._allowed, rewards, -np.inf)
-        return Bellman(self._transitions.matrices, rewards, self._discount)
+        return Bellman(compact(self._transitions.matrices), rewards, self._discount)
 
     def _parameters(self) -> dict[str, Any]:
         return {
@@ -195,3 +476,27 @@ class MDP(Process):
             "minimize": self._minimize,
             **self._shared_parameters(),
         }
+
+
+def _check_limits(tolerance: float, max_iter: int) -> int:
+    if not isinstance(tolerance, Real) or not 0 < float(tolerance) < np.inf:
+        raise ValueError(f"tolerance is {tolerance!r}, but must be a positive number.")
+    return whole_number(max_iter, "max_iter", least=1)
+
+
+def _converged(found: Any, tolerance: float, max_iter: int) -> bool:
+    """Return whether a solver met the tolerance, and warn if not."""
+    if found.error_bound <= tolerance:
+        return True
+    remedy = (
+        "Raise max_iter."
+        if found.iterations == max_iter
+        else "Rounding allows no better proof for this model; raise the tolerance."
+    )
+    warnings.warn(
+        f"After {found.iterations:,} iterations, the values are proven only to within "
+        f"{found.error_bound:.1e}, not {tolerance:.1e}. {remedy}",
+        ConvergenceWarning,
+        stacklevel=3,
+    )
+    return False

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from markovx._core.arguments import proportion
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix, read_matrix, read_vector
 from markovx._core.names import Names
 from markovx.chain.graphs import Mask, as_dense, as_graph, sources_of
 from markovx.mdp.stack import by_action, holds_objects
 
+# Sums of smaller rewards cannot overflow.
+_LARGEST = 1e250
+
 
 def read_discount(discount: Any) -> float:
     """Return the discount as a float from 0 to 1."""
-    if (
-        isinstance(discount, bool)
-        or not isinstance(discount, Real)
-        or not 0 <= float(discount) <= 1
-    ):
-        raise ModelError(f"discount is {reprlib.repr(discount)}, but must be a number from 0 to 1.")
-    return float(discount)
+    try:
+        return proportion(discount, "discount")
+    except ValueError as error:
+        raise ModelError(*error.args) from None
 
 
 def read_flag(value: Any, what: str) -> bool:
@@ -105,9 +105,8 @@ def read_rewards(
         )
     if allowed is not None:
         table[~allowed] = 0
-    _check_cells(
-        np.isfinite(table), table, states, actions, "rewards", "finite; allowed= forbids an action"
-    )
+    rule = f"finite, and below {_LARGEST:g} in size. To forbid an action, use allowed="
+    _check_cells(np.abs(table) < _LARGEST, table, states, actions, "rewards", rule)
     table = np.ascontiguousarray(table)
     table.flags.writeable = False
     return table

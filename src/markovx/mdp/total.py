@@ -1,0 +1,131 @@
+"""Total rewards, at discount 1.
+
+The process rests in an end component whose rewards are all 0. Policy iteration starts from a
+policy that comes to rest, and strict improvements keep that so, unless some cycle earns without
+limit (Bertsekas and Tsitsiklis, 1991).
+
+The values of a policy bound the optimum from below. Any w that no backup raises, and that is not
+negative at rest, bounds it from above. The least such w above v is ``v + e``, where e is the most
+that can be collected of the residuals ``q - v``: a total reward problem again.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from markovx._core.labelled import Floats, Matrix
+from markovx._core.progress import progress
+from markovx.chain.classes import Partition
+from markovx.chain.graphs import Mask
+from markovx.chain.passage import system_on
+from markovx.mdp.bellman import Bellman, Follower, Greedy, Policy, magnitude
+from markovx.mdp.discounted import Found
+from markovx.mdp.linear import linear_program
+from markovx.mdp.structure import EndComponents, Moves
+
+_MOST_PROOF_ITERATIONS = 1_000
+
+
+class NoTotal(Exception):
+    """The total reward from a state is infinite or has no limit."""
+
+    def __init__(self, state: int | np.intp, reason: str) -> None:
+        self.state, self.reason = int(state), reason
+
+
+class Ending:
+    """A chain's transient states, ready to add up what is earned on them."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        partition = Partition(matrix)
+        self.transient: Mask = ~partition.closed[partition.labels]
+        self._system = system_on(matrix, self.transient)
+
+    def total(self, rewards: Floats) -> Floats:
+        """Return what is earned before a closed class is reached."""
+        values = np.zeros(len(rewards))
+        values[self.transient] = self._system.solve(rewards[self.transient])
+        return values
+
+    def values(self, rewards: Floats, reason: str) -> Floats:
+        """Return the total reward, which exists only if the closed classes earn nothing."""
+        if (endless := ~self.transient & (rewards != 0)).any():
+            raise NoTotal(endless.argmax(), reason)
+        values = self.total(rewards)
+        if not (finite := np.isfinite(values)).all():
+            raise NoTotal(finite.argmin(), "the total is beyond the range of float64")
+        return values
+
+
+def solve_total(bellman: Bellman, method: str, max_iter: int) -> Found:
+    """Return the optimal total rewards, exact to rounding whatever the method."""
+    moves, allowed = Moves(bellman.matrices), np.isfinite(bellman.rewards)
+    rests = moves.end_components(bellman.rewards == 0)
+    may_rest = np.asarray(rests.inner.any(axis=1))
+    steps, policy = moves.towards(may_rest, allowed)
+    if np.isinf(steps).any():
+        raise NoTotal(steps.argmax(), "no policy ever reaches states where the rewards stop")
+    policy[may_rest] = rests.inner.argmax(axis=1)[may_rest]
+    if method == "linear" and (guess := linear_program(bellman, may_rest)) is not None:
+        slack = 1e-7 * magnitude(guess)
+        is_best = bellman.q_values(guess) >= guess[:, np.newaxis] - slack
+        steps, best = moves.towards(may_rest & (guess <= slack), is_best)
+        np.copyto(policy, best, where=np.isfinite(steps) & (steps > 0))
+    n_sweeps = 0 if method in ("policy", "linear") else 2 * math.isqrt(bellman.n_states)
+    values, ending, iterations = _iterate(
+        Greedy(bellman, policy), n_sweeps, max_iter, "a policy can go on gaining for ever"
+    )
+    residual = Follower(bellman, policy).follow(values).values - values
+    below = ending.total(np.abs(residual) + bellman.noise(values)).max()
+    floored = np.where(may_rest, np.maximum(values, 0), values)
+    above = (upper_bound(bellman, floored, rests, policy) - values).max()
+    # Twice, for the rounding in the two bounds themselves.
+    return Found(values, policy, 2 * float(max(below, above)), iterations)
+
+
+def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: Policy) -> Floats:
+    """Return a w, no less than `values`, that no backup raises. `policy` must come to rest."""
+    values = rests.level(values)
+    # Within a component w is constant and the rewards are 0, so those backups hold exactly.
+    excess = bellman.q_values(values) - values[:, np.newaxis] + bellman.noise(values)
+    margin = bellman.noise(values) + np.finfo(np.float64).tiny
+    residuals = Bellman(bellman.matrices, np.where(rests.inner, 0.0, excess + margin), 1.0)
+    extra, _, _ = _iterate(
+        Greedy(residuals, policy.copy()),
+        math.isqrt(bellman.n_states),
+        _MOST_PROOF_ITERATIONS,
+        "a cycle of best actions has rewards that cancel out, so their sum has no limit",
+    )
+    extra = rests.level(np.maximum(extra, 0))
+    rise = np.where(rests.inner, 0.0, residuals.q_values(extra) - extra[:, np.newaxis])
+    is_proof = rise.max() + residuals.noise(extra) <= margin or not extra.any()
+    return values + (extra if is_proof else np.inf)
+
+
+def _iterate(
+    greedy: Greedy, n_sweeps: int, max_iter: int, reason: str
+) -> tuple[Floats, Ending, int]:
+    """Improve `greedy`'s policy in place, and return its values."""
+    bellman, policy, iterations = greedy.bellman, greedy.policy, 0
+    with progress(None, "Solving", "iteration") as advance:
+        while True:
+            ending = Ending(bellman.matrix_of(policy))
+            values = ending.values(bellman.rewards_of(policy), reason)
+            iterations += 1
+            if iterations == max_iter:
+                return values, ending, iterations
+            # A tie that rounding passed off as a gain could close a loop, and lose the way out.
+            held = greedy.follow(values)
+            slack = 2 * (bellman.noise(values) + max(held.high, -held.low))
+            before = policy.copy()
+            rising = greedy.improve(values, slack).values
+            if np.array_equal(policy, before):
+                return values, ending, iterations
+            for sweep in range(n_sweeps):
+                if bellman.kernel.relax(rising, policy, 0, slack, sweep % 2 == 1) <= slack:
+                    break
+                advance(0)
+            greedy.refresh()
+            advance(1)
