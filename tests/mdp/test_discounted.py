@@ -81,7 +81,9 @@ def test_methods_agree_with_quantecon(name):
     from quantecon.markov import DiscreteDP
 
     mdp = LARGE[name]()
-    theirs = DiscreteDP(mdp.rewards, dense(mdp).swapaxes(0, 1), mdp.discount).solve("pi", max_iter=999).v
+    theirs = (
+        DiscreteDP(mdp.rewards, dense(mdp).swapaxes(0, 1), mdp.discount).solve("pi", max_iter=999).v
+    )
     for method in METHODS[: 4 if name == "sparse" else 5]:
         for tolerance in (1.0, 1e-6):
             solution = mdp.solve(method=method, tolerance=tolerance)

@@ -11,6 +11,7 @@ __getattr__, __dir__, __all__ = lazy_names(
         "diagram": ".chains",
         "history": ".fits",
         "lattice": ".lattices",
+        "policy_grid": ".decisions",
         "posteriors": ".hidden",
         "trellis": ".trellises",
     },

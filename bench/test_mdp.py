@@ -1,0 +1,112 @@
+"""Decision processes solved to 1e-6, beside QuantEcon at the best of its settings."""
+
+import timeit
+import tracemalloc
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+import markovx as mx
+from markovx.reference import mdp as reference
+from peers.mdp import SETTINGS, quantecon_model, quantecon_values
+
+TOLERANCE = 1e-6
+
+
+def grid(side, kind, discount):
+    """Each step costs 1, until the goal. On `hills` there is none, and each cell has a reward."""
+    rng, cells = np.random.default_rng(0), np.full((side, side), ".")
+    if kind == "walls":
+        cells[rng.random(cells.shape) < 0.2] = "#"
+    if kind != "hills":
+        cells[(-1, -1) if kind == "corner" else (side // 2, side // 3)] = "G"
+    rows = list(map("".join, cells))
+    mdp = mx.examples.grid_world(rows, step_reward=-1, endings={"G": 0}, discount=discount)
+    return mdp.replace(rewards=rng.random(mdp.n_states)) if kind == "hills" else mdp
+
+
+def random_model(n, n_actions, successors=None):
+    rng = np.random.default_rng(0)
+
+    def matrix():
+        if successors is None:
+            return rng.random((n, n))
+        size, starts = n * successors, np.arange(n + 1) * successors
+        return csr_array((rng.random(size), rng.integers(n, size=size), starts), shape=(n, n))
+
+    transitions = [matrix() for _ in range(n_actions)]
+    return mx.MDP(transitions, rng.random((n, n_actions)), 0.95, normalize=True)
+
+
+def solve_afresh(mdp):
+    """Solve a twin of a model that has never been solved, so that nothing is cached."""
+    twin = object.__new__(mx.MDP)
+    vars(twin).update(vars(mdp))
+    return twin.solve(tolerance=TOLERANCE)
+
+
+def compare(row, mdp, settings):
+    ours = row.ours(lambda: solve_afresh(mdp))
+    theirs = quantecon_model(mdp.transitions, mdp.rewards, mdp.discount)
+    calls = [partial(quantecon_values, theirs, *setting, TOLERANCE) for setting in settings]
+    quantecon_values(theirs, "mpi", 1, 1e9)  # compiles
+    fastest = min(calls, key=lambda call: timeit.timeit(call, number=1)) if calls[1:] else calls[0]
+    assert_allclose(ours.values, row.peer("QuantEcon", fastest), rtol=0, atol=2 * TOLERANCE)
+
+
+@pytest.mark.parametrize("kind", ["corner", "inside", "walls", "hills"])
+def test_grid(row, kind):
+    compare(row, grid(316, kind, 0.95), SETTINGS)
+    row.expect_speedup(3)
+
+
+@pytest.mark.parametrize("kind", ["corner", "inside"])
+def test_patient_grid(row, kind):
+    compare(row, grid(316, kind, 0.999), SETTINGS[:3])
+    row.expect_speedup(5)
+
+
+@pytest.mark.parametrize("sizes", [(100_000, 10, 10), (500, 20)], ids=["sparse", "dense"])
+def test_random(row, sizes):
+    compare(row, random_model(*sizes), SETTINGS)
+    row.expect_speedup(2)
+
+
+def test_two_threads(row):
+    call = partial(solve_afresh, random_model(300_000, 10, 10))
+    np.testing.assert_array_equal(row.ours(call).values, row.expect_two_threads(call).values)
+
+
+@pytest.mark.parametrize("successors", [1, 3])
+def test_memory(row, successors):
+    mdp = random_model(1_000_000, 10, successors)
+    size = mdp.rewards.nbytes + sum(
+        m.data.nbytes + m.indices.nbytes + m.indptr.nbytes for m in mdp.transitions
+    )
+    tracemalloc.start()
+    assert mdp.solve().converged
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    row.expect_at_most(peak / size, 1, f"times the model's {size / 2**20:.0f} MiB")
+
+
+def test_backup(row):
+    mdp = random_model(60, 4)
+    ours = row.ours(lambda: mdp.solve_finite(10), units=10, unit="backup")
+    q = row.reference(
+        lambda: reference.q_values(mdp.transitions, mdp.rewards, 0.95, ours.values[1]), units=1
+    )
+    assert_allclose(ours.values[0], q.max(axis=1))
+
+
+def test_q_learning(row):
+    mdp, rng = random_model(30, 4).replace(discount=0.5), np.random.default_rng(0)
+    ours = row.ours(lambda: mdp.learn(10**6, exploration=1, rng=0), units=10**6, unit="step")
+    q = row.reference(
+        lambda: reference.q_learning(mdp.transitions, mdp.rewards, 0.5, [], 10**4, 0.2, rng),
+        units=10**4,
+    )
+    assert_allclose(ours.q, q, atol=0.2)
