@@ -19,4 +19,5 @@ def lazy_names(
         setattr(sys.modules[package], name, value)
         return value
 
-    return get, lambda: sorted(homes), sorted(homes)
+    # A star import leaves the submodules out, since some of them need extras.
+    return get, lambda: sorted(homes), sorted(n for n in homes if homes[n] != f".{n}")

@@ -176,7 +176,10 @@ cdef inline bint observe(
     return at_risk
 
 
-cdef inline bint run_steps(Form form, bint narrow, bint alone, Sweep s, Group* group) noexcept nogil:
+cdef inline bint run_steps(
+    Form form, bint narrow, bint alone, Sweep s, Group* group
+) noexcept nogil:
+    """`narrow` says that the matrix is dense and one vector wide; `alone`, that one row runs."""
     cdef Py_ssize_t stride = WIDTH if narrow else s.matrix.stride
     cdef Py_ssize_t step, i, n_rows = 1 if alone else group.n_rows
     cdef weight narrow_matrix[8]
