@@ -96,6 +96,12 @@ def test_yule_process_is_geometric():
     assert_allclose(law, scipy.stats.geom.pmf(np.arange(len(law)), np.exp(-4)), atol=1e-13)
 
 
+def test_mass_is_followed_far_out_but_not_to_infinity():
+    assert mx.BirthDeath(lambda k: 1, 0).distribution(9_000.5).argmax() == 9_000
+    with pytest.raises(mx.ModelError, match="since it explodes"):
+        mx.BirthDeath(n**2, 0).distribution(1, start=1)
+
+
 def test_queues():
     queue = mx.examples.mm1(0.9, 1)
     assert_allclose([queue.in_system, queue.waiting, queue.time_in_system], [9, 8.1, 10])

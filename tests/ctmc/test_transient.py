@@ -19,7 +19,7 @@ from markovx.ctmc.uniformization import uniformize
 METHODS = {
     "uniformization": lambda question: uniformize(question, np.inf),
     "squaring": square,
-    "implicit": step_implicitly,
+    "implicit": lambda question: step_implicitly(question, np.inf),
 }
 
 
@@ -114,6 +114,11 @@ def test_a_large_stiff_chain_steps_implicitly():
     assert found.method == "implicit"
     expected = np.kron(slow.distribution([0.5, 40]), [0.75, 0.25])
     assert np.abs(found.probabilities - expected).sum() < found.error_bound < 1e-9
+
+
+def test_implicit_steps_give_up_on_mass_that_circles():
+    ring = mx.CTMC.from_rates({(i, (i + 1) % 500): 1 for i in range(500)})
+    assert step_implicitly(ask(ring, np.eye(500)[0], [1e5]), 0.05) is None
 
 
 def test_fast_states_that_the_mass_never_meets_cost_nothing():

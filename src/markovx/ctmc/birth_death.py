@@ -265,12 +265,14 @@ class BirthDeath(_Ladder[CTMC]):
             )
         lost = 1.0
         for size in _doublings(start + 1):
-            rows = self._finite(size, leaks=True).distribution(times, start=start)
+            chain = self._finite(size, leaks=True)
+            rows = chain.distribution(times, start=start)
             before, lost = lost, float(rows[..., -1].max(initial=0))
             if lost <= tolerance:
                 return rows[..., :-1]
-            # Mass that is lost however far out the cut lies is on its way to infinity.
-            if self.explodes is not False and size >= 4096 + 2 * start and 2 * lost > before:
+            # Where rates have outrun the states and a farther cut saves little, more is in vain.
+            races = chain.exit_rates.max() * times.max() > 1_000 * size > 4e6 + 2_000 * start
+            if self.explodes is not False and races and 2 * lost > before:
                 break
         raise ModelError(
             f"By t = {times.max():g} the chain passes state {size:,} with probability {lost:.3g}"

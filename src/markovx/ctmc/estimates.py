@@ -110,18 +110,18 @@ def conclude(cls: type[CTMC], visits: Visits, design: Design, found: Maximum) ->
     both_free = design.free[:, :, np.newaxis] & design.free[:, np.newaxis]
     covariances = both_free * found.covariance[places[:, :, np.newaxis], places[:, np.newaxis]]
     vague = (covariances.diagonal(axis1=1, axis2=2) > _UNDETERMINED**2).any(axis=1)
+    faults = []
     if not found.converged:
-        message = f"The fit stopped short of a maximum after {len(found.history) - 1} iterations."
-        warnings.warn(f"{message} Try fewer moves or covariates.", ConvergenceWarning, stacklevel=4)
-    elif vague.any():
+        faults.append(f"The fit stopped short of a maximum at iteration {len(found.history) - 1}.")
+    if vague.any():
         moves = [design.moves[m] for m in np.flatnonzero(vague)]
-        warnings.warn(
-            f"The data do not determine the moves {moves}: "
-            "the likelihood is flat there, as when a rate tends to 0 or to infinity. Leave out "
-            "these moves or their covariates, or merge states.",
-            ConvergenceWarning,
-            stacklevel=4,
+        faults.append(
+            f"The data do not determine the moves {moves}: the likelihood is flat there, as "
+            "when a rate tends to 0 or to infinity."
         )
+    if faults:
+        remedy = "Leave out moves or covariates, or merge states."
+        warnings.warn(" ".join([*faults, remedy]), ConvergenceWarning, stacklevel=4)
     return RateFit(
         model=build(cls, design, np.exp(coefficients[:, 0]), visits.initial),
         log_likelihood=float(found.history[-1]),

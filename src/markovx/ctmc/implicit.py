@@ -30,11 +30,18 @@ _PER_ENTRY, _PER_SOLVE = 2e-8, 3e-5  # in seconds, roughly
 def implicit_cost(question: Question) -> float:
     """Estimate the seconds that `step_implicitly` takes."""
     doublings = max(log2(question.exits.max()) + log2(question.times[-1]), 1)
-    return 2 * doublings * _TERMS * (_PER_SOLVE + question.moves.nnz * _PER_ENTRY)
+    return 2 * doublings * _step_cost(question)
 
 
-def step_implicitly(question: Question) -> Answer:
-    """Answer with steps that are as long as their error allows."""
+def _step_cost(question: Question) -> float:
+    return _TERMS * (_PER_SOLVE + question.moves.nnz * _PER_ENTRY)
+
+
+def step_implicitly(question: Question, budget: float) -> Answer | None:
+    """Answer with steps that are as long as their error allows, or give up at `budget` seconds.
+
+    Mass that travels or circles, rather than settling, keeps the steps short.
+    """
     times, discount_rate = question.times, question.discount_rate
     system = lru_cache(maxsize=2)(lambda unit: AbsorbingSystem(question.moves, 1 / unit))
     rows = np.empty((len(times), question.width))
@@ -44,6 +51,8 @@ def step_implicitly(question: Question) -> Answer:
     now, error, done, patience, wait = 0.0, 0.0, 0, 1, 0
     with progress(len(times), "Stepping", "time") as advance:
         while done < len(times):
+            if (budget := budget - _step_cost(question)) < 0:
+                return None
             terms = _expand(system(unit), mass, unit)
             step_error = _GROWTH * float(np.abs(terms[-1]).sum())
             if step_error > _STEP_TOLERANCE and unit > shortest:

@@ -14,6 +14,8 @@ from markovx.chain.graphs import Indices
 
 _SHORT_TERMS = 14  # of a series whose mean is at most 1/4, beyond one for each state
 _BATCH_CELLS = 1 << 18
+# Past this many jumps in an interval, rounding swamps the derivatives, so no fit may go there.
+_MOST_TICKS = 1e12
 
 
 def score_intervals(
@@ -24,6 +26,8 @@ def score_intervals(
     out = np.empty((2 + len(loads), len(spans)))
     kernel.score(n_states, moves[0], moves[1], loads, ends, out)
     ticks, totals, slopes = out[0], out[1], out[2:]
+    if not ticks.max() <= _MOST_TICKS:
+        return np.where(ticks <= _MOST_TICKS, 0, -np.inf), slopes
     shifts, stiff = ticks.copy(), np.flatnonzero(ticks > kernel.MAX_LOAD)
     size = max(_BATCH_CELLS // n_states**2, 1)
     for first in range(0, len(stiff), size):

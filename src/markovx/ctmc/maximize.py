@@ -21,7 +21,10 @@ from markovx.ctmc.design import Design
 Scorer = Callable[[slice, Floats], tuple[Floats, Floats]]
 
 MAX_ITER = 500
+_MOST_CHECKS = 8  # of the observed information, each of which costs a gradient per parameter
 _TOLERANCE = 1e-10  # twice the log-likelihood that is left to gain
+_NEAR_ENOUGH = 1e-5  # the same, where a rate creeps toward 0 or infinity
+_STALLED = 10  # iterations that together gain less than that
 _LONGEST_STEP = 2.0  # in a log rate
 _NUDGE = 1e-6
 _FLAT = 1e-9  # the least curvature that is believed
@@ -83,16 +86,19 @@ class Likelihood:
 def maximize(likelihood: Likelihood, start: Floats) -> Maximum:
     """Climb from a start at which the likelihood is positive."""
     point, (value, slope) = start, likelihood(start)
-    history, converged, is_observed = [value], False, False
+    history, converged, is_observed, n_checks = [value], False, False, 0
     with single_threaded_blas(), progress(None, "Fitting", "iteration") as advance:
         curvature = likelihood.outer_products(point)
         for _ in range(MAX_ITER):
             step, gain = _newton_step(curvature, slope)
-            found = _search(likelihood, point, value, slope, step) if gain > _TOLERANCE else None
+            creeps = len(history) > _STALLED and value - history[-1 - _STALLED] < _NEAR_ENOUGH
+            is_done = gain <= _TOLERANCE or (creeps and not (is_observed and gain > _NEAR_ENOUGH))
+            found = None if is_done else _search(likelihood, point, value, slope, step)
             if found is None:
                 if is_observed:
-                    # Rounding in the sum hides a gain that is small beside it.
-                    converged = gain <= max(_TOLERANCE, 1e-11 * abs(value))
+                    converged = gain <= _NEAR_ENOUGH
+                    break
+                if (n_checks := n_checks + 1) > _MOST_CHECKS:
                     break
                 curvature, is_observed = _information(likelihood, point, slope), True
                 continue

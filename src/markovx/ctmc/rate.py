@@ -42,10 +42,12 @@ class Rate(Value):
     ([0.0, 1.0, 2.0, 3.0, 3.0], 16.0)
     """
 
-    def __init__(self, numerator: Any, *, denominator: Any = 1, table: Any = ()) -> None:
+    def __init__(self, numerator: Any, *, denominator: Any = None, table: Any = None) -> None:
         self._numerator = _read(numerator, "numerator", MAX_DEGREE + 1)
-        self._denominator = _read(denominator, "denominator", MAX_DEGREE + 1)
-        self._table = _read(table, "table", np.inf)
+        self._denominator = _read(
+            1 if denominator is None else denominator, "denominator", MAX_DEGREE + 1
+        )
+        self._table = _read(() if table is None else table, "table", np.inf)
         self._top, self._bottom = _exact(self._numerator), _exact(self._denominator)
         first = len(self._table)
         if poles := polynomials.roots(self._bottom, first) if self._bottom else [first]:
@@ -102,7 +104,11 @@ class Rate(Value):
         return listed + (polynomials.roots(self._top, after) if self._top else [after])
 
     def _parameters(self) -> dict[str, Any]:
-        return {"numerator": self.numerator, "denominator": self.denominator, "table": self.table}
+        return {
+            "numerator": self.numerator,
+            "denominator": None if self._bottom == [1] else self.denominator,
+            "table": self.table if len(self.table) else None,
+        }
 
 
 AnyRate = Rate | Callable[[int], float]

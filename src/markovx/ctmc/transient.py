@@ -21,7 +21,7 @@ from markovx.ctmc.implicit import implicit_cost, step_implicitly
 from markovx.ctmc.limits import in_the_limit
 from markovx.ctmc.question import Answer, Question
 from markovx.ctmc.squaring import square, squaring_cost
-from markovx.ctmc.uniformization import uniformize
+from markovx.ctmc.uniformization import uniformization_cost, uniformize
 
 TOLERANCE = 1e-30
 _MOST_TICKS = 1e290
@@ -119,13 +119,23 @@ def _solve(question: Question) -> Answer:
         start=question.start[seen],
         readout=None if question.readout is None else question.readout[seen],
     )
-    squares = _squaring_cost(part) < _PATIENCE + implicit_cost(part)
-    answer = square(part) if squares else step_implicitly(part)
+    answer = _solve_stiff(part)
     if question.readout is not None:
         return answer
     rows = np.zeros((len(question.times), question.width))
     rows[:, seen] = answer.rows
     return answer._replace(rows=rows)
+
+
+def _solve_stiff(question: Question) -> Answer:
+    """Try implicit steps, whose cost is uncertain, for a share of the time of a sure method."""
+    squaring, stepping = _squaring_cost(question), uniformization_cost(question)
+    sure, answer = min(squaring, stepping), None
+    if sure > _PATIENCE + implicit_cost(question):
+        answer = step_implicitly(question, implicit_cost(question) + sure / 4)
+    if answer is None and stepping < squaring:
+        answer = uniformize(question, np.inf)
+    return answer or square(question)
 
 
 def _squaring_cost(question: Question) -> float:

@@ -22,9 +22,21 @@ from markovx.ctmc.question import Answer, Question
 _LEG_ENTRIES = 1e9
 _LEG_TICKS = 300, 65_536
 # In seconds, roughly.
-_PER_ENTRY, _PER_STEP, _PER_LEG = 3e-10, 2e-8, 3e-5
+_PER_ENTRY, _PER_STEP, _PER_LEG = 2e-10, 2e-8, 3e-5
 
 Range = tuple[int, int]
+
+
+def uniformization_cost(question: Question) -> float:
+    """Estimate the seconds that `uniformize` takes if the mass is everywhere."""
+    ticks = float(question.exits.max()) * float(question.times[-1])
+    entries = question.moves.nnz + len(question.exits)
+    return _cost(ticks, len(question.times), entries, question.tolerance)
+
+
+def _cost(ticks: float, n_times: int, entries: float, tolerance: float) -> float:
+    steps = float(n_times * most_ticks(ticks / n_times, tolerance))
+    return n_times * _PER_LEG + steps * (_PER_STEP + entries * _PER_ENTRY)
 
 
 def uniformize(question: Question, budget: float) -> Answer | None:
@@ -67,11 +79,8 @@ class _Mass:
     def cost(self, n_times: int) -> float:
         """Estimate the seconds that remain, if the window stays as it is."""
         ticks = self._rate * (float(self._question.times[-1]) - self.now)
-        if ticks > 1e18:
-            return np.inf
-        steps = n_times * most_ticks(ticks / n_times, self._question.tolerance)
         entries = (self._window[1] - self._window[0]) * self._entries_per_state
-        return n_times * _PER_LEG + steps * (_PER_STEP + entries * _PER_ENTRY)
+        return _cost(ticks, n_times, entries, self._question.tolerance)
 
     def run_leg(self, until: float) -> None:
         """Move toward a time, or else raise the rate to cover the states that the mass reaches."""
