@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 import numpy as np
+from numpy.typing import NDArray
 
 from markovx._core.errors import DataError, FormatError
 from markovx._core.names import Names
@@ -58,7 +60,7 @@ class DataFile:
         if has_columns and self.format != "csv":
             raise click.UsageError(f"--value and --by choose CSV columns, but DATA is {chosen}.")
         self._path = STANDARD_INPUT if path == "-" else path
-        self.values, self._by = values, by
+        self.values, self.by = values, by
 
     def records(self, expected: Symbols | Numbers) -> Iterator[Records]:
         """Stream the sequences, with symbols as their positions."""
@@ -93,11 +95,17 @@ class DataFile:
             raise click.UsageError("--label needs a table, and --value to name its observations.")
         if self._path == STANDARD_INPUT or not os.path.isfile(self._path):
             raise click.UsageError("--label reads DATA twice, so save it to a file first.")
-        return DataFile(self._path, "csv", [column], self._by).read(Vocabulary())
+        return DataFile(self._path, "csv", [column], self.by).read(Vocabulary())
+
+    def read_column(self, column: str, expected: Symbols | Numbers) -> NDArray[Any]:
+        """Read one column of a table, in the order of the rows."""
+        if self.format != "csv" or self._path == STANDARD_INPUT:
+            raise click.UsageError("DATA is read once for each column, so it must be a CSV file.")
+        return DataFile(self._path, "csv", [column], None).read(expected).values
 
     def _batches(self, expected: Symbols | Numbers) -> Iterator[Batch]:
         if self.format == "csv":
-            return table_batches(self._path, expected, values=self.values, by=self._by)
+            return table_batches(self._path, expected, values=self.values, by=self.by)
         if self.format == "lines":
             batches = line_batches(self._path, expected)
             return self._checking_guess(batches) if self._is_guess else batches

@@ -13,13 +13,15 @@ import click
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.fit import Fit
 from markovx._core.options import options
-from markovx.cli import fit_chain, fit_hmm
+from markovx.cli import continuous, fit_chain, fit_hmm
 from markovx.cli.data import DataFile, by_option, format_option, value_option
 from markovx.cli.shared import refuse_to_replace, seed_option, threads_option
+from markovx.ctmc.estimates import RateFit
 from markovx.io.files import check_can_save, save
 
 # What fits each kind of model. It takes the DataFile and, by name, the options that apply to it.
 KINDS: dict[str, Callable[..., Fit[Any]]] = {
+    "ctmc": continuous.fit,
     "hmm": fit_hmm.fit,
     "chain": fit_chain.chain,
     "ngram": fit_chain.ngram,
@@ -72,6 +74,7 @@ KINDS: dict[str, Callable[..., Fit[Any]]] = {
 @click.option("--smoothing", type=float, metavar="X", help="Pseudo-counts.  [default: 0]")
 @click.option("--max-iter", type=click.IntRange(min=0), metavar="N", help="The most iterations.")
 @click.option("--tolerance", type=float, metavar="X", help="The least gain per observation.")
+@continuous.fit_options
 @seed_option
 @threads_option
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar and no summary.")
@@ -97,8 +100,8 @@ def command(
         refuse_to_replace(output, data_path)
         check_can_save(output)
         Path(output).parent.stat()  # a missing folder should not cost a whole fit
-    with options(progress=False if quiet else None), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    with options(progress=False if quiet else None), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
         fit = KINDS[kind](DataFile(data_path, data_format, values, by), **given)
     if output is None:
         click.echo(fit.model)
@@ -106,11 +109,16 @@ def command(
         save(fit.model, output)
     if not quiet:
         click.echo("\n".join(_summary(fit)))
-    if not fit.converged:
+    if isinstance(fit, RateFit):
+        for warning in caught:
+            click.echo(f"markovx: {warning.message}", err=True)
+    elif not fit.converged:
         click.echo("markovx: not converged; raise --max-iter, or go on with --start.", err=True)
 
 
 def _summary(fit: Fit[Any]) -> Iterator[str]:
+    if isinstance(fit, RateFit):
+        yield from continuous.describe(fit)
     for name, value in [("log-likelihood", fit.log_likelihood), ("AIC", fit.aic), ("BIC", fit.bic)]:
         if value is not None:
             yield f"{name}: {value:.6f}"

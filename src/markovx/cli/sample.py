@@ -15,6 +15,7 @@ from markovx.chain.inhomogeneous import InhomogeneousChain
 from markovx.chain.model import MarkovChain
 from markovx.chain.ngram import NGram
 from markovx.cli import sample_chain, sample_hmm
+from markovx.cli.continuous import write_paths
 from markovx.cli.data import FORMATS
 from markovx.cli.shared import (
     open_output,
@@ -24,6 +25,7 @@ from markovx.cli.shared import (
     threads_option,
 )
 from markovx.cli.simulation import WRITERS, Simulation
+from markovx.ctmc.model import CTMC
 from markovx.hmm.model import HMM
 from markovx.io.files import ending, load
 
@@ -38,8 +40,9 @@ KINDS: dict[type, Callable[[Any, int, int, np.random.Generator], Simulation]] = 
 
 @click.command("sample")
 @click.argument("model_path", metavar="MODEL")
+@click.option("-l", "--length", type=click.IntRange(min=1), help="Steps in each sequence.")
 @click.option(
-    "-l", "--length", type=click.IntRange(min=1), required=True, help="Steps in each sequence."
+    "--duration", type=float, metavar="T", help="Instead, the time in each path of a CTMC."
 )
 @click.option("-c", "--count", type=click.IntRange(min=1), default=1, help="[default: 1]")
 @output_option
@@ -54,7 +57,8 @@ KINDS: dict[type, Callable[[Any, int, int, np.random.Generator], Simulation]] = 
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 def command(
     model_path: str,
-    length: int,
+    length: int | None,
+    duration: float | None,
     count: int,
     output: str,
     data_format: str | None,
@@ -67,11 +71,22 @@ def command(
     """
     refuse_to_replace(output, model_path)
     model = load(model_path)
+    if isinstance(model, CTMC):
+        if duration is None or length is not None or data_format not in (None, "csv"):
+            raise click.UsageError("A CTMC takes --duration instead of --length, and writes CSV.")
+        with (
+            open_output(output) as file,
+            options(progress=False if quiet or file.isatty() else None),
+        ):
+            write_paths(file, model, duration, count, seed, tabs=ending(output) == ".tsv")
+        return
     if type(model) not in KINDS:
         raise ModelError(
             f"{model_path} holds {type(model).__name__}, but this command takes "
-            f"{' or '.join(kind.__name__ for kind in KINDS)}"
+            f"{' or '.join(kind.__name__ for kind in [*KINDS, CTMC])}"
         )
+    if length is None or duration is not None:
+        raise click.UsageError("Give the number of steps with --length; --duration is for a CTMC.")
     simulation = KINDS[type(model)](model, length, count, np.random.default_rng(seed))
     make_writer = WRITERS[data_format or FORMATS.get(ending(output), "lines")]
     with (

@@ -72,11 +72,11 @@ class Table:
 
     def _cells(self, values: NDArray[Any]) -> Column:
         if values.dtype.kind in "iuf":
-            return _exact(values)
+            return exact(values)
         items = values.tolist()  # a column of a model that has symbols in some
         positions = {item: i for i, item in enumerate(dict.fromkeys(items))}
         if set(map(type, positions)) <= {int, float}:
-            return _exact(values)
+            return exact(values)
         return self._writer.labels(list(positions)).at(np.array([*map(positions.get, items)]))
 
 
@@ -131,5 +131,6 @@ class Fasta(Lines):
 WRITERS: dict[str, type[Table | Lines]] = {"csv": Table, "fasta": Fasta, "lines": Lines}
 
 
-def _exact(numbers: NDArray[Any]) -> Column:
+def exact(numbers: NDArray[Any]) -> Column:
+    """Return the column that shows every digit of these numbers."""
     return Labels("\0".join(map(repr, numbers.tolist()))).at(np.arange(len(numbers)))

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from markovx._core.alphabet import find_alphabet
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_masked
@@ -19,7 +18,7 @@ from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx.chain.graphs import Indices
 from markovx.ctmc.generator import read_pairs
-from markovx.ctmc.visits import Visits, column
+from markovx.ctmc.visits import Visits, column, distinct
 
 MAX_LEVELS = 100
 _COLLINEAR = 1e-10
@@ -118,13 +117,12 @@ def _read_covariate(visits: Visits, name: Hashable) -> tuple[Floats, Names | Non
         terms = (np.ma.filled(numbers, np.nan) if is_masked(numbers) else numbers)[np.newaxis]
         known = np.isfinite(terms[0])
     else:
-        found = find_alphabet([values, values[:1]], "level")
-        if len(found) > MAX_LEVELS:
+        levels = distinct(values, "level")
+        if len(levels) > MAX_LEVELS:
             raise DataError(
-                f"Covariate {name!r} is not numeric, and has {len(found):,} levels, past the limit "
-                f"of {MAX_LEVELS}. Convert it to numbers, or merge levels."
+                f"Covariate {name!r} is not numeric, and has {len(levels):,} levels, past the "
+                f"limit of {MAX_LEVELS}. Convert it to numbers, or merge levels."
             )
-        levels = Names(found, len(found), "level")
         codes = Encoder(levels).encode(values)
         terms = (codes == np.arange(1, len(levels))[:, np.newaxis]).astype(np.float64)
         known = codes < len(levels)

@@ -59,7 +59,8 @@ def _read_grid(grid: Any) -> Floats:
 
 
 def _on(points: Floats, coefficient: Any, what: str) -> Floats:
-    values = read_numbers(coefficient(points) if callable(coefficient) else coefficient, what)
+    given = [coefficient(x) for x in points] if callable(coefficient) else coefficient
+    values = read_numbers(given, what)
     if values.shape not in ((), points.shape):
         raise ModelError(
             f"{what} has shape {values.shape}, but needs one number, or one for each of the "

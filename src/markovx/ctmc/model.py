@@ -91,7 +91,7 @@ class CTMC(FiniteChain):
 
         Parameters
         ----------
-        drift, volatility : number, array_like of shape (N,), or function of an array
+        drift, volatility : number, array_like of shape (N,), or function of a point
         grid : array_like of shape (N,)
             Increasing points, at any spacing. Rounded to 13 digits, they name the states.
         boundary : {"reflect", "absorb"}, or a pair of them for the two ends
@@ -121,7 +121,7 @@ class CTMC(FiniteChain):
 
         Parameters
         ----------
-        frame : DataFrame
+        frame : DataFrame, or dict of columns
             A row for each state that a subject entered, in any order. Its last row ends its
             observation. A state that is never seen to be left becomes absorbing.
         by : column name, or a list of them, optional
@@ -162,7 +162,7 @@ class CTMC(FiniteChain):
 
         Parameters
         ----------
-        frame : DataFrame
+        frame : DataFrame, or dict of columns
             A row for each visit, in any order. Visits with a missing state are dropped.
         moves : iterable of pairs
             The direct moves ``(from, to)`` that are possible.

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.alphabet import find_alphabet
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
@@ -21,7 +20,7 @@ from markovx.ctmc.estimates import RateFit, conclude
 from markovx.ctmc.generator import read_pairs
 from markovx.ctmc.intervals import score_intervals
 from markovx.ctmc.maximize import Likelihood, maximize
-from markovx.ctmc.visits import Visits
+from markovx.ctmc.visits import Visits, read_names
 
 if TYPE_CHECKING:
     from markovx.ctmc.model import CTMC
@@ -34,11 +33,9 @@ def read_moves(moves: Any, states: Iterable[Hashable] | None) -> tuple[Names, In
     pairs = read_pairs(moves, "moves")
     if not pairs:
         raise ModelError("moves is empty. List the direct moves, such as [(1, 2), (2, 3)].")
-    mentioned = [name for pair in pairs for name in pair]
-    listed = find_alphabet([mentioned, mentioned[:1]], "state") if states is None else list(states)
-    if len(listed) > MAX_STATES:
-        raise ModelError(f"There are {len(listed):,} states, but a panel fit takes {MAX_STATES}.")
-    names = Names(listed, len(listed), "state")
+    names = read_names(states, [name for pair in pairs for name in pair])
+    if len(names) > MAX_STATES:
+        raise ModelError(f"There are {len(names):,} states, but a panel fit takes {MAX_STATES}.")
     for k, pair in enumerate(pairs):
         if pair[0] == pair[1] or pair in pairs[:k]:
             fault = "goes nowhere" if pair[0] == pair[1] else "is there twice"

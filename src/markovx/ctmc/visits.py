@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.alphabet import find_alphabet
+from markovx._core.arrays import as_array
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
 from markovx._core.frames import read_columns
-from markovx._core.grouping import group_rows
 from markovx._core.kinds import is_frame, is_masked
 from markovx._core.labelled import Floats
 from markovx._core.names import Names, plain
@@ -52,8 +52,25 @@ class Visits:
 
 
 def column(frame: Any, name: Hashable) -> NDArray[Any]:
-    """Return one column of a frame."""
-    return read_columns(frame, [name])[:, 0]
+    """Return one column of a frame, or of a dict of columns."""
+    if not isinstance(frame, Mapping):
+        return read_columns(frame, [name])[:, 0]
+    if name not in frame:
+        raise DataError(f"There is no column {name!r} among {list(frame)}.")
+    values, first = as_array(frame[name], f"Column {name!r}"), next(iter(frame))
+    if values.shape != (len(frame[first]),):
+        raise DataError(
+            f"Column {name!r} has shape {values.shape}, but column {first!r} has "
+            f"{len(frame[first])} rows. Give each column one value for each row."
+        )
+    return values
+
+
+def distinct(values: Any, what: str) -> Names:
+    """Return the values that occur, sorted if they can be."""
+    # One is given twice, since data in which nothing repeats is no mistake here.
+    found = find_alphabet([values, values[:1]], what)
+    return Names(found, len(found), what)
 
 
 def read_visits(
@@ -66,17 +83,17 @@ def read_visits(
     drop_missing: bool = False,
 ) -> Visits:
     """Return the intervals. A missing state is bridged if `drop_missing`, and otherwise a gap."""
-    if not is_frame(frame):
+    if not (is_frame(frame) or isinstance(frame, Mapping)):
         raise DataError(
-            f"The data is a {type(frame).__name__}, but must be a pandas or Polars DataFrame with "
-            "a row for each time. Simulated paths have to_frame()."
+            f"The data is a {type(frame).__name__}, but must be a pandas or Polars DataFrame, or "
+            "a dict of columns. Simulated paths have to_frame()."
         )
     by = [] if by is None else list(by) if isinstance(by, list) else [by]
     names, codes = _read_states(column(frame, state), states, state)
     times, unit = _read_times(column(frame, time), time)
-    origin, lengths, _ = group_rows(frame, by, [])
-    rows = np.arange(len(times)) if origin.rows is None else origin.rows
-    subjects = np.repeat(np.arange(len(lengths)), lengths)
+    subjects = _read_subjects(frame, by, len(times))
+    rows = np.argsort(subjects, kind="stable")
+    subjects = subjects[rows]
     if ((np.diff(times[rows]) < 0) & (np.diff(subjects) == 0)).any():
         rows = rows[np.lexsort((times[rows], subjects))]
     if drop_missing:
@@ -91,12 +108,37 @@ def read_visits(
     return _without_ties(Visits(frame, by, names, pairs, codes[pairs], spans, initial), time)
 
 
+def _read_subjects(frame: Any, by: list[Hashable], n_rows: int) -> Indices:
+    """Return a number for each row's subject."""
+    subjects = np.zeros(n_rows, dtype=np.intp)
+    for name in by:
+        values = column(frame, name)
+        if values.dtype.kind in "iu" and not is_masked(values):
+            codes = np.unique(values, return_inverse=True)[1]
+        else:
+            labels = distinct(values, "subject")
+            codes = Encoder(labels).encode(values)
+            if (missing := codes == len(labels)).any():
+                raise DataError(
+                    f"Row {missing.argmax()} has no value in column {name!r}, so it belongs to no "
+                    "subject. Fill it in, or drop the row."
+                )
+        subjects = np.unique(subjects * n_rows + codes, return_inverse=True)[1]
+    return subjects
+
+
+def read_names(states: Iterable[Hashable] | None, values: Any) -> Names:
+    """Return the states that are given, or else those among the values."""
+    if states is None:
+        return distinct(values, "state")
+    listed = list(states)
+    return Names(listed, len(listed), "state")
+
+
 def _read_states(
     values: NDArray[Any], states: Iterable[Hashable] | None, name: Hashable
 ) -> tuple[Names, Indices]:
-    # Twice over, since a few rows in which no state repeats are no mistake here.
-    listed = find_alphabet([values, values[:1]], "state") if states is None else list(states)
-    names = Names(listed, len(listed), "state")
+    names = read_names(states, values)
     codes, all_known = Encoder(names).find(values)
     if not all_known:
         row = int((codes < 0).argmax())

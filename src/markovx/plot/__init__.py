@@ -11,6 +11,8 @@ __getattr__, __dir__, __all__ = lazy_names(
         "diagram": ".chains",
         "history": ".fits",
         "lattice": ".lattices",
+        "jumps": ".continuous",
+        "over_time": ".continuous",
         "policy_grid": ".decisions",
         "posteriors": ".hidden",
         "trellis": ".trellises",

@@ -1,0 +1,124 @@
+"""``markovx fit`` and ``markovx sample`` for chains in continuous time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, BinaryIO
+
+import click
+import numpy as np
+
+from markovx._core.errors import DataError
+from markovx._core.progress import progress
+from markovx.cli.data import DataFile
+from markovx.cli.simulation import BLOCK_VALUES, exact
+from markovx.ctmc.estimates import Estimate, RateFit
+from markovx.ctmc.generator import Move
+from markovx.ctmc.model import CTMC
+from markovx.io.rows import RowWriter
+from markovx.io.values import Numbers
+from markovx.io.vocabulary import Vocabulary
+
+_OPTIONS = [
+    click.option("--time", metavar="COLUMN", help="The CSV column of times.  [default: time]"),
+    click.option(
+        "--move",
+        nargs=2,
+        multiple=True,
+        metavar="FROM TO",
+        help="A possible direct move. With these, a CTMC's rows are visits, not jumps.",
+    ),
+    click.option(
+        "--exact-entry", multiple=True, metavar="STATE", help="Its time of entry is exact."
+    ),
+    click.option("--no-exact-entry", is_flag=True, default=None, help="No such time is exact."),
+    click.option("--covariate", multiple=True, metavar="COLUMN", help="It acts on every rate."),
+]
+
+
+def fit_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of `fit` to a command."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def fit(
+    data: DataFile,
+    *,
+    time: str = "time",
+    move: tuple[tuple[str, str], ...] = (),
+    exact_entry: tuple[str, ...] = (),
+    no_exact_entry: bool = False,
+    covariate: tuple[str, ...] = (),
+) -> RateFit:
+    """Return the fit that the command's options ask for."""
+    if len(data.values) > 1 or (exact_entry and no_exact_entry):
+        raise click.UsageError("Give one --value, and not both --exact-entry and --no-exact-entry.")
+    if (exact_entry or no_exact_entry) and not move:
+        raise click.UsageError("Exact entry applies to visits; list the moves with --move.")
+    state = data.values[0] if data.values else "state"
+    columns = {name: _read_covariate(data, name) for name in covariate}
+    columns |= {name: data.read_column(name, Vocabulary()) for name in (state, data.by) if name}
+    columns[time] = data.read_column(time, Numbers(1))
+    options: dict[str, Any] = {"by": data.by, "time": time, "state": state, "covariates": covariate}
+    try:
+        if not move:
+            return CTMC.fit(columns, **options)
+        are_numbers = columns[state].dtype.kind in "iu"
+
+        def name(word: str) -> Hashable:
+            return int(word) if are_numbers and word.removeprefix("-").isdecimal() else word
+
+        moves = [(name(source), name(target)) for source, target in move]
+        sources = {source for source, _ in moves}
+        if not (exact_entry or no_exact_entry) and any(end not in sources for _, end in moves):
+            raise click.UsageError(
+                "A state absorbs. Pass --exact-entry STATE if its time of entry is known, as for "
+                "deaths, or else --no-exact-entry."
+            )
+        return CTMC.fit_panel(
+            columns, moves=moves, exact_entry=[*map(name, exact_entry)], **options
+        )
+    except DataError as error:
+        raise DataError(f"{error} (Row 0 is the first below the header.)") from None
+
+
+def _read_covariate(data: DataFile, name: str) -> Any:
+    try:
+        return data.read_column(name, Numbers(1))
+    except DataError:
+        return data.read_column(name, Vocabulary())
+
+
+def describe(found: RateFit) -> Iterator[str]:
+    """Yield a line for each rate and each hazard ratio, with its 95% interval."""
+
+    def lines(title: str, estimates: dict[Move, Estimate]) -> Iterator[str]:
+        for (source, target), (value, lower, upper) in estimates.items():
+            yield f"{title} {source} > {target}: {value:.6g} ({lower:.4g} to {upper:.4g})"
+
+    yield from lines("rate", found.estimates())
+    for term, ratios in found.hazard_ratios().items():
+        yield from lines(f"hazard ratio of {term},", ratios)
+
+
+def write_paths(
+    file: BinaryIO, model: CTMC, duration: float, count: int, seed: int | None, *, tabs: bool
+) -> None:
+    """Simulate paths a few at a time, and write a row for each state that is entered."""
+    numbered, rng = model.replace(states=None), np.random.default_rng(seed)
+    writer, first, height = RowWriter(file, tabs=tabs), 0, 1
+    states = writer.labels(model.states)
+    with progress(count, "Sampling", " paths") as advance:
+        while first < count:
+            paths = numbered.sample(duration, count=min(height, count - first), rng=rng)
+            if not first:
+                writer.header(["path", "time", "state"])
+            table = paths.columns()
+            for start in range(0, len(table["time"]), BLOCK_VALUES):
+                path, time, state = (x[start : start + BLOCK_VALUES] for x in table.values())
+                writer.write(first + path, exact(time), states.at(state))
+            advance(len(paths))
+            first += len(paths)
+            height = max(min(16 * height, BLOCK_VALUES * len(paths) // len(table["time"])), 1)
