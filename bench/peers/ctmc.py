@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 
-import numpy as np
 import scipy.sparse
 
 # From crude rates, with BFGS on analytic derivatives: msm's defaults, and its fastest setting.
@@ -37,20 +36,13 @@ def msm_fit(path, covariates):
 
 def storm_distribution(moves, t):
     """Return the call that finds the distribution from state 0. The model is built beforehand."""
-    import stormpy
+    from stormpy import developer
+    from stormpy.developer import storage
 
-    builder = stormpy.SparseMatrixBuilder(*moves.shape, moves.nnz)
-    entries = scipy.sparse.coo_array(moves)
+    n, entries = moves.shape[0], scipy.sparse.coo_array(moves)
+    builder = storage.SparseMatrixBuilder(n, n, moves.nnz)
     for i, j, rate in zip(*(x.tolist() for x in (*entries.coords, entries.data)), strict=True):
         builder.add_next_value(i, j, rate)
-    labels = stormpy.storage.StateLabeling(moves.shape[0])
-    labels.add_label("init")
-    labels.add_label_to_state("init", 0)
-    parts = stormpy.SparseModelComponents(builder.build(), labels, rate_transitions=True)
-    model = stormpy.storage.SparseCtmc(parts)
-    everywhere, nowhere = (stormpy.BitVector(moves.shape[0], value) for value in (True, False))
-    return lambda: np.array(
-        stormpy.compute_transient_probabilities(
-            stormpy.Environment(), model, everywhere, nowhere, t
-        )
-    )
+    sets = storage.BitVector(n, [0]), storage.BitVector(n, True), storage.BitVector(n, False)
+    arguments = developer.Environment(), builder.build(), *sets, moves.sum(axis=1).tolist(), t
+    return lambda: developer.compute_all_transient_probabilities(*arguments)

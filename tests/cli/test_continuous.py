@@ -1,32 +1,38 @@
+from pathlib import Path
+
 import numpy as np
-import pytest
-from click.testing import CliRunner
 
 import markovx as mx
-from markovx.cli.main import main
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda line, *more: CliRunner().invoke(main, [*line.split(), *map(str, more)])
-
-
-def test_simulated_paths_are_fitted_back(run):
+def test_simulated_paths_are_fitted_back(markovx):
     truth = mx.examples.illness_death(recovery=0.3)
     mx.save(truth, "truth.json")
-    assert run("sample truth.json --duration 40 -c 5000 --seed 0 -o paths.csv").exit_code == 0
-    assert "rate healthy > ill: 0.0" in run("fit paths.csv --kind ctmc --by path -o x.json").output
-    found = mx.load("x.json")
+    markovx("sample", "truth.json", "--duration=40", "--count=5000", "--seed=0", "-o", "paths.csv")
+    result = markovx("fit", "paths.csv", "--kind=ctmc", "--by=path", "-o", "fitted.json")
+    assert "rate healthy > ill: 0.0" in result.out
+    found = mx.load("fitted.json")
     order = [found.index(state) for state in truth.states]
     np.testing.assert_allclose(found.generator[np.ix_(order, order)], truth.generator, rtol=0.1)
-    assert "--duration" in run("sample truth.json --length 5").output
+    assert "--duration" in markovx("sample", "truth.json", "--length=5").err
 
 
-def test_panel_fit(run, data):
-    moves = " ".join(f"--move {i} {j}" for i, j in ("12", "14", "21", "23", "24", "32", "34"))
-    line, cav = f"fit --kind ctmc --by PTNUM --time years {moves}", data / "chain" / "cav.csv"
-    assert "--no-exact-entry" in run(line, cav).output
-    assert "log-likelihood: -1993.04" in run(f"{line} --no-exact-entry", cav).output
-    output = run(f"{line} --exact-entry 4 --covariate age", cav).output
-    assert "hazard ratio of age, 1 > 4: 1.06115 (1.027 to 1.096)" in output
+def test_panel_fit(markovx, data):
+    fit = ["fit", data / "chain" / "cav.csv", "--kind=ctmc", "--by=PTNUM", "--time=years"]
+    for move in ("12", "14", "21", "23", "24", "32", "34"):
+        fit += ["--move", *move]
+    assert "--no-exact-entry" in markovx(*fit).err
+    assert "log-likelihood: -1993.04" in markovx(*fit, "--no-exact-entry").out
+    result = markovx(*fit, "--exact-entry=4", "--covariate=age")
+    assert "hazard ratio of age, 1 > 4: 1.06115 (1.027 to 1.096)" in result.out
+
+
+def test_a_generator_in_a_csv_file(markovx):
+    Path("rates.csv").write_text(",up,down\nup,-0.3333,0.3334\ndown,1,-1\n")
+    model = mx.load("rates.csv")
+    assert model == mx.CTMC.from_rates({("up", "down"): 0.3334, ("down", "up"): 1})
+    mx.save(model, "copy.csv")
+    assert mx.load("copy.csv") == model
+    assert "up = 0.75, down = 0.25" in markovx("analyze", "rates.csv", "--digits=3").out
+    Path("rates.csv").write_text(",up,down\nup,-1,2\ndown,3,-3\n")
+    assert "Row 'up' of generator sums to 1, not 0" in markovx("analyze", "rates.csv").err

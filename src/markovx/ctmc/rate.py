@@ -106,7 +106,7 @@ class Rate(Value):
     def _parameters(self) -> dict[str, Any]:
         return {
             "numerator": self.numerator,
-            "denominator": None if self._bottom == [1] else self.denominator,
+            "denominator": None if self._bottom == [Fraction(1)] else self.denominator,
             "table": self.table if len(self.table) else None,
         }
 

@@ -15,6 +15,7 @@ from markovx._core.labelled import Floats
 from markovx._core.stochastic import TEXT_SUM_TOLERANCE, allow_rounding
 from markovx.chain.graphs import as_dense
 from markovx.chain.model import MarkovChain
+from markovx.ctmc.model import CTMC
 from markovx.io.atomic import write_atomically
 from markovx.io.header import SEPARATORS, Row, split_rows
 from markovx.io.table import DecimalMark
@@ -31,11 +32,14 @@ _ZERO = frozenset(["", "-", "\N{EN DASH}", "\N{EM DASH}"])
 
 
 def read_chain(path: FilePath) -> Any:
-    """Return the chain whose transition matrix is in a file."""
+    """Return the chain whose transition matrix or generator is in a file."""
     states, matrix = read_matrix(path)
+    # A faulty matrix is judged as the kind that it resembles, so that the error makes sense.
+    sums_to_one = np.allclose(matrix.sum(axis=1), 1, atol=TEXT_SUM_TOLERANCE)
+    has_rates = not matrix.any() or ((matrix.diagonal() < 0).any() and not sums_to_one)
     try:
         with allow_rounding():
-            return MarkovChain(matrix, states=states)
+            return (CTMC if has_rates else MarkovChain)(matrix, states=states)
     except ModelError as error:
         problem = str(error).replace(", or pass normalize=True", "")
         raise FormatError(f"{path}: {problem}") from None
@@ -65,9 +69,10 @@ def read_matrix(path: FilePath) -> tuple[list[Hashable] | None, Floats]:
 
 def write_chain(chain: Any, path: FilePath) -> None:
     """Write a chain as a labelled matrix, if that keeps all of it."""
-    if not isinstance(chain, MarkovChain) or chain.n_states > MAX_STATES:
+    if not isinstance(chain, MarkovChain | CTMC) or chain.n_states > MAX_STATES:
         raise ModelError(
-            f"{path}: CSV holds only a MarkovChain of up to {MAX_STATES:,} states; use .npz"
+            f"{path}: CSV holds only a MarkovChain or a CTMC of up to {MAX_STATES:,} states; "
+            "use .npz"
         )
     labels = list(map(str, chain.states))
     is_plain = all(label == label.strip() and label[:1] not in "=+@" for label in labels)
@@ -81,7 +86,7 @@ def write_chain(chain: Any, path: FilePath) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["from", *labels])
-    rows = as_dense(chain.transitions).tolist()
+    rows = as_dense(chain._weights).tolist()
     writer.writerows([label, *row] for label, row in zip(labels, rows, strict=True))
     with write_atomically(path) as file:
         file.write(text.getvalue().encode())
