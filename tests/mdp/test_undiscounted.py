@@ -3,6 +3,7 @@ from itertools import product
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from mdp_support import dense, random_mdp
 from scipy.sparse import diags_array
 
@@ -151,3 +152,12 @@ def test_finite_horizon_agrees_with_the_reference(seed):
         np.testing.assert_allclose(found.q[t], sign * q, atol=1e-12)
         np.testing.assert_array_equal(found.policy[t], q.argmax(axis=1))
     assert mdp.solve_finite(0).q.shape == (0, 7, 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_lake_where_success_is_almost_certain(seed):
+    lake = gymnasium.make("FrozenLake-v1", desc=generate_random_map(30, 0.9, seed=seed))
+    mdp = mx.MDP.from_gymnasium(lake, 1)
+    solution = mdp.solve()
+    assert solution.converged
+    assert (mdp.solve_finite(2_000).values[0] <= solution.values + solution.error_bound).all()

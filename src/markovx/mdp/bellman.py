@@ -18,7 +18,7 @@ from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.threads import run_chunks
 from markovx._kernels import build_of
-from markovx.chain.graphs import as_graph
+from markovx.chain.graphs import Mask, as_graph
 
 if TYPE_CHECKING:
     from markovx._kernels.bellman import Backups, PolicyRows
@@ -62,6 +62,15 @@ class Bellman:
     def at_discount(self, discount: float) -> Bellman:
         """Return the operator with another discount."""
         return Bellman(self.matrices, self.rewards, discount)
+
+    def ending_at(self, states: Mask) -> Bellman:
+        """Return the operator in which these states are never left, and earn nothing."""
+        from scipy.sparse import diags_array
+
+        staying, moving = diags_array(states.astype(np.float64)), ~states[:, np.newaxis]
+        matrices = [as_graph(as_graph(m) * moving + staying) for m in self.matrices]
+        rewards = np.where(moving | np.isinf(self.rewards), self.rewards, 0.0)
+        return Bellman(matrices, rewards, self.discount)
 
     def q_values(self, values: Floats) -> Floats:
         """Return the backup of every action, of shape (N, A)."""

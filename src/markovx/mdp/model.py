@@ -180,7 +180,7 @@ class MDP(Process):
             found = solve_discounted(self._bellman, method, tolerance, max_iter)
         else:
             with self._naming_states():
-                found = solve_total(self._bellman, method, max_iter)
+                found = solve_total(self._bellman, method, tolerance, max_iter)
         return self._solution(found, _converged(found, tolerance, max_iter), found.values)
 
     def solve_finite(self, horizon: int, *, terminal: Any = None) -> Solution:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from markovx.chain.graphs import Mask, as_graph
+from markovx.chain.graphs import Mask
 from markovx.mdp.bellman import Bellman, Policy
 from markovx.mdp.discounted import solve_discounted
 from markovx.mdp.structure import Moves
@@ -22,10 +22,7 @@ def head_for(bellman: Bellman, goals: Mask, region: Mask) -> tuple[Mask, Policy]
         return inside, direct
     # Patient enough that the goal is still worth something from the farthest state.
     discount = 1 - 1 / max(steps[inside].max(), 10)
-    from scipy.sparse import diags_array
-
-    staying = diags_array((~inside).astype(np.float64))
-    matrices = [as_graph(as_graph(m) * inside[:, np.newaxis] + staying) for m in bellman.matrices]
+    matrices = bellman.ending_at(~inside).matrices
     rewards = np.where(allowed, (1 - discount) * goals[:, np.newaxis], -np.inf)
     found = solve_discounted(Bellman(matrices, rewards, discount), "auto", _TOLERANCE, _MAX_ITER)
     return inside, np.where(found.values > 4 * _TOLERANCE, found.policy, direct)

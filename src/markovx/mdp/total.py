@@ -59,7 +59,7 @@ class Ending:
         return values
 
 
-def solve_total(bellman: Bellman, method: str, max_iter: int) -> Found:
+def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) -> Found:
     """Return the optimal total rewards, exact to rounding whatever the method."""
     moves, allowed = Moves(bellman.matrices), np.isfinite(bellman.rewards)
     rests = moves.end_components(bellman.rewards == 0)
@@ -81,6 +81,10 @@ def solve_total(bellman: Bellman, method: str, max_iter: int) -> Found:
     below = ending.total(np.abs(residual) + bellman.noise(values)).max()
     floored = np.where(may_rest, np.maximum(values, 0), values)
     above = (upper_bound(bellman, floored, rests, policy) - values).max()
+    if 2 * above > tolerance:
+        ended = np.asarray(moves.stays().all(axis=1)) & may_rest
+        capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
+        above = min(above, (capped - values).max())
     # Twice, for the rounding in the two bounds themselves.
     return Found(values, policy, 2 * float(max(below, above)), iterations)
 
@@ -102,6 +106,26 @@ def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: 
     rise = np.where(rests.inner, 0.0, residuals.q_values(extra) - extra[:, np.newaxis])
     is_proof = rise.max() + residuals.noise(extra) <= margin or not extra.any()
     return values + (extra if is_proof else np.inf)
+
+
+def _capped_bound(
+    bellman: Bellman, values: Floats, ended: Mask, policy: Policy, near: float
+) -> Floats:
+    """Bound values that are paid only on ending, as when the value is a chance of success.
+
+    Where success is all but certain, ties let a policy dawdle for so long that residuals add up
+    to anything. No value passes the best prize per ending, so states `near` it are held at that.
+    """
+    chances = np.column_stack([matrix @ ended.astype(np.float64) for matrix in bellman.matrices])
+    pays = bellman.rewards > 0
+    if not chances[pays].all():
+        return np.full(len(values), np.inf)
+    cap = (bellman.rewards[pays] / chances[pays]).max(initial=0)
+    cap += bellman.noise(np.array([cap]))
+    is_sure = ~ended & (values >= cap - near)
+    held = bellman.ending_at(is_sure)
+    rests = Moves(held.matrices).end_components(held.rewards == 0)
+    return np.minimum(upper_bound(held, np.where(is_sure, cap, values), rests, policy), cap)
 
 
 def _iterate(
