@@ -50,7 +50,8 @@ def multistep_model(
     faded = (1 - discount) * np.asarray(onward.sum(axis=1))[running]
     last = as_graph((faded, (np.arange(len(running)), np.full(len(running), n - 1))))
     exits = as_graph(as_graph(matrix * stops)[running] + last)
-    inner, leaks = as_graph(restrict(onward, running)), np.asarray(exits.sum(axis=1))
+    inner = as_graph(restrict(onward, running))
+    leaks: Floats = np.asarray(exits.sum(axis=1))
     if not (may_stop := reachable(inner.T.tocsr(), leaks > 0)).all():
         raise Endless(int(running[may_stop.argmin()]))
     system = AbsorbingSystem(discount * inner, leaks)

@@ -125,7 +125,8 @@ def _capped_bound(
     is_sure = ~ended & (values >= cap - near)
     held = bellman.ending_at(is_sure)
     rests = Moves(held.matrices).end_components(held.rewards == 0)
-    return np.minimum(upper_bound(held, np.where(is_sure, cap, values), rests, policy), cap)
+    bound = upper_bound(held, np.where(is_sure, cap, values), rests, policy)
+    return np.minimum(bound, cap, out=bound)
 
 
 def _iterate(

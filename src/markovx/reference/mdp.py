@@ -38,7 +38,7 @@ def value_iteration(
         previous = values
         values = q_values(transitions, rewards, discount, previous).max(axis=1)
         if discount * np.abs(values - previous).max() <= (1 - discount) * tolerance:
-            return values
+            return np.asarray(values)
 
 
 def gauss_seidel(
