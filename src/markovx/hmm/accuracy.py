@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +15,9 @@ from markovx._core.arrays import as_array
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import plain
-from markovx._core.observations import Observations, Raw, read_observations
-from markovx._core.sequences import Sequences
+from markovx._core.observations import Raw, read_observations
 from markovx._kernels.layout import Indices
-from markovx.hmm.path_score import check_alignment, read_paths
+from markovx.hmm.given_paths import read_paths
 from markovx.hmm.results import Decoding
 
 _STEPS_AT_ONCE = 1 << 16
@@ -102,20 +101,12 @@ def bit_error_rate(sent: Any, decoded: Any) -> float:
 
 def _pair_counts(known: Any, guessed: Any, name: str) -> Counter[tuple[Hashable, Hashable]]:
     """Count the steps with each pair of labels, where the known one is not missing."""
-    known, guessed = (x.path if isinstance(x, Decoding) else x for x in (known, guessed))
-    keys = [x.keys for x in (known, guessed) if isinstance(x, Sequences) and x.keys is not None]
-    if len(keys) == 2 and keys[0] != keys[1]:
-        if set(keys[0]) != set(keys[1]):
-            raise DataError(
-                f"The keys of {name} are {reprlib.repr(keys[1])}, but must be those of the known "
-                f"sequences, {reprlib.repr(keys[0])}."
-            )
-        guessed = [guessed.get(key) for key in keys[0]]
+    known = known.path if isinstance(known, Decoding) else known
     ours = read_observations(known, ())
-    theirs = read_paths(guessed, ours)
-    check_alignment(ours, theirs, name)
+    theirs = read_paths(guessed, known, ours, name)
     counts: Counter[tuple[Hashable, Hashable]] = Counter()
-    for left, right in zip(_blocks(ours), _blocks(theirs), strict=True):
+    chunks = ours.chunks(_STEPS_AT_ONCE), theirs.chunks(_STEPS_AT_ONCE)
+    for (_, left), (_, right) in zip(*chunks, strict=True):
         (rows, row_labels), (columns, column_labels) = _labels(left), _labels(right)
         codes, times = np.unique(rows * len(column_labels) + columns, return_counts=True)
         for code, count in zip(codes.tolist(), times.tolist(), strict=True):
@@ -125,20 +116,6 @@ def _pair_counts(known: Any, guessed: Any, name: str) -> Counter[tuple[Hashable,
     if not counts:
         raise DataError(f"There is no known step to compare {name} with. Give at least one.")
     return counts
-
-
-def _blocks(data: Observations) -> Iterator[Raw]:
-    """Yield all the steps in blocks, whose bounds depend only on the lengths."""
-    offsets, first = data.offsets, 0
-    while offsets[first] < data.n_steps:
-        last = int(offsets.searchsorted(offsets[first] + _STEPS_AT_ONCE, side="right")) - 1
-        if last == first:
-            length, last = int(data.lengths[first]), first + 1
-            for start in range(0, length, _STEPS_AT_ONCE):
-                yield data.stretch(first, start, min(start + _STEPS_AT_ONCE, length))
-        elif offsets[last] > offsets[first]:
-            yield data.sequences(first, last)
-        first = last
 
 
 def _labels(raw: Raw) -> tuple[Indices, list[Hashable]]:

@@ -7,7 +7,7 @@ are labelled, its first iteration is the exact answer, unless the emissions hide
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sized
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,16 @@ from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
 from markovx._core.fit import Fit
 from markovx._core.names import Names
-from markovx._core.observations import Observations, read_observations
+from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import Encoded
 from markovx.emissions.family import as_family
 from markovx.hmm.baum_welch import BaumWelch, Updates
 from markovx.hmm.counting import fit_emissions, step_weights
 from markovx.hmm.engine import Block, Engine, log
-from markovx.hmm.learning import MAX_ERGODIC_STATES, survey
+from markovx.hmm.given_paths import read_paths
+from markovx.hmm.learning import MAX_ERGODIC_STATES, pool, survey
 from markovx.hmm.model import HMM
-from markovx.hmm.path_score import check_alignment
 from markovx.hmm.training_data import CHUNK_STEPS, encoded_chunks
 
 
@@ -71,18 +71,19 @@ def fit_labeled(
     limits: Limits,
 ) -> Fit[HMM]:
     """Return the fit to observations and their labels, of which any may be missing."""
-    family, given = as_family(emissions), read_observations(labels, ())
+    family = as_family(emissions)
+    data, weights, blank = survey(x, family, weights)
+    given = read_paths(labels, x, data, "the labels")
     if states is None:
         states = find_alphabet((raw for _, raw in given.chunks(4 * CHUNK_STEPS)), "state")
-    states = list(states)
+    states = states if isinstance(states, Sized) else list(states)
     names, n = Names(states, len(states), "state"), len(states)
     if n > MAX_ERGODIC_STATES:
         raise DataError(
             f"There are {n:,} different labels, and the limit is {MAX_ERGODIC_STATES:,}."
         )
     updates = Updates(family, (), smoothing)
-    data, weights, pooled = survey(x, family, weights, n)
-    check_alignment(data, given, "the labels")
+    data, pooled = pool(family, blank, data, weights, n)
     codes = np.empty(data.n_steps, dtype=np.min_scalar_type(n))
     for steps, encoded in encoded_chunks(given, Encoder(names).encode):
         codes[steps] = encoded

@@ -42,9 +42,9 @@ _SAMPLE_SMOOTHING = 0.01
 
 
 def survey(
-    x: Any, family: Family[Any], weights: Any, n_states: int
+    x: Any, family: Family[Any], weights: Any
 ) -> tuple[Observations, Floats | None, Emissions]:
-    """Return the data, its weights, and the one-state emissions that fit all of it."""
+    """Return the data, its weights, and one-state emissions that can encode all of it."""
     shape = family.observation_shape(x)
     features = family.feature_names(x) if shape else None
     data = read_observations(x, shape, features)
@@ -52,16 +52,22 @@ def survey(
     require_steps(data, weights)
     chunks = RawChunks(data)
     try:
-        blank = family.blank(chunks, shape, features)
+        return data, weights, family.blank(chunks, shape, features)
     except BadObservation as error:
         raise data.locate(error, chunks.offset) from None
+
+
+def pool(
+    family: Family[Any], blank: Emissions, data: Observations, weights: Floats | None, n_states: int
+) -> tuple[Observations, Emissions]:
+    """Return the data as the fit will hold it, and the one-state emissions that fit all of it."""
     if (cells := n_states * family.n_parameters(blank)) > MAX_CELLS:
         raise ModelError(
             f"{n_states:,} states would have {cells:,} emission parameters, and the limit is "
             f"{MAX_CELLS:,}. Use fewer states or symbols, or a simpler family."
         )
     data = kept_encoded(data, blank)
-    return data, weights, fit_emissions(family.smoothed(_SAMPLE_SMOOTHING), blank, data, weights)
+    return data, fit_emissions(family.smoothed(_SAMPLE_SMOOTHING), blank, data, weights)
 
 
 def fit(
@@ -88,7 +94,8 @@ def fit(
     if restarts is not None:
         restarts = whole_number(restarts, "restarts", least=1)
     updates = Updates(family, (), smoothing)
-    data, weights, pooled = survey(x, family, weights, n_states)
+    data, weights, blank = survey(x, family, weights)
+    data, pooled = pool(family, blank, data, weights, n_states)
     problem = trial = BaumWelch(data, weights, updates)
     starts: Iterator[HMM]
     if topology == "left-to-right":

@@ -240,10 +240,12 @@ class HMM(Value):
         >>> round(mx.examples.casino().path_log_prob("16", ["fair", "loaded"]), 2)
         -6.17
         """
-        from markovx.hmm.path_score import path_log_prob, read_paths
+        from markovx.hmm.given_paths import read_paths
+        from markovx.hmm.path_score import path_log_prob
 
         engine, data = self._prepare(x, transitions)
-        return path_log_prob(engine, data, read_paths(path, data), Encoder(self._states))
+        paths = read_paths(path, x, data, "the path")
+        return path_log_prob(engine, data, paths, Encoder(self._states))
 
     def trellis(self, x: Any, *, on_impossible: OnImpossible = "raise") -> Trellis:
         """Return every table of the textbook algorithms, for up to 2**28 steps times N * N.

@@ -7,39 +7,14 @@ from typing import Any
 import numpy as np
 
 from markovx._core.encoding import Codes, Encoder
-from markovx._core.errors import DataError
-from markovx._core.observations import BadObservation, Observations, Raw, read_observations
+from markovx._core.observations import BadObservation, Observations, Raw
 from markovx._kernels.layout import Floats, Indices
 from markovx.hmm.batch import Part, for_each_part, prepare
 from markovx.hmm.engine import Block, Engine
-from markovx.hmm.results import Decoding
-
-
-def read_paths(path: Any, data: Observations) -> Observations:
-    """Read a `Decoding`, or states in any layout, that go with `data`."""
-    path = path.path if isinstance(path, Decoding) else path
-    if data.is_batch and isinstance(path, np.ndarray) and path.shape[1:] == (1,):
-        path = path[..., np.newaxis]  # sequences of one step, which would pass for a column
-    return read_observations(path, ())
-
-
-def check_alignment(data: Observations, paths: Observations, what: str) -> None:
-    """Raise a DataError unless `paths` has one state for each step of the data."""
-    if len(paths.lengths) != len(data.lengths):
-        raise DataError(
-            f"The data has {len(data.lengths)} sequences, but {what} has {len(paths.lengths)}."
-        )
-    if (differs := paths.lengths != data.lengths).any():
-        i = int(differs.argmax())
-        raise DataError(
-            f"There are {data.lengths[i]} steps in {data.name(i)}, but {paths.lengths[i]} in "
-            f"{what}. Give one state for each step."
-        )
 
 
 def path_log_prob(engine: Engine, data: Observations, paths: Observations, states: Encoder) -> Any:
     """Return the log probability of each sequence together with its path."""
-    check_alignment(data, paths, "the path")
     totals = np.zeros(len(data.lengths))
 
     def read_path(raw: Raw, offset: int) -> Codes:
