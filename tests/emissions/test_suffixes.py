@@ -85,7 +85,8 @@ def test_what_is_not_a_word_is_refused(tagger, x):
     ("build", "message"),
     [
         (lambda: Suffixes([[1.0]], ["aing"]), 'among them ""'),
-        (lambda: Suffixes([[-1.0]], [""]), "0 or more"),
+        (lambda: Suffixes([[-1.0]], [""]), "from 0 to 1"),
+        (lambda: Suffixes([[30.0]], [""]), "from 0 to 1"),
         (lambda: Categorical([[1]], symbols=["a"], unknown="suffix"), r"Categorical\.family"),
         (lambda: mx.HMM.fit([1, 2, 1], 2, FAMILY), "as strings"),
     ],

@@ -38,7 +38,7 @@ class Suffixes(Value):
     Parameters
     ----------
     scores : array_like of shape (N, C)
-        What stands for the probability of a word of each class.
+        What stands for the probability of a word of each class, from 0 to 1.
     classes : iterable of str
         Each is a shape and then an ending in lower case, and ``""`` takes all other words. The
         shapes are ``a`` (lower case), ``C`` (capitalised), ``A`` (all capitals), ``9`` (with a
@@ -62,7 +62,9 @@ class Suffixes(Value):
         self._scores = read_rows(scores, states, self._classes, "scores")
         if self._scores.ndim != 2:
             raise ModelError("scores needs a row for each state and a column for each class.")
-        require(self._scores >= 0, self._scores, states, "scores", "be 0 or more")
+        # The kernels rescale only upward, so greater scores would overflow on a long text.
+        valid = (self._scores >= 0) & (self._scores <= 1)
+        require(valid, self._scores, states, "scores", "be from 0 to 1")
 
     @property
     def scores(self) -> Floats:
@@ -135,7 +137,8 @@ def fit_suffixes(old: Suffixes, classes: NDArray[np.intp], counts: Floats) -> Su
     novelty = totals[totals < 1.5 * totals[seen].min()].sum() / totals.sum()
     joint = states * (novelty * own / own.sum())[:, np.newaxis]
     live = shares[:, np.newaxis] > 1e-200
-    return old._with(np.divide(joint.T, shares[:, np.newaxis], out=old.scores.copy(), where=live))
+    scores = np.divide(joint.T, shares[:, np.newaxis], out=old.scores.copy(), where=live)
+    return old._with(np.minimum(scores, 1))
 
 
 def _class_of(word: str) -> str:
