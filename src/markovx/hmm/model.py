@@ -493,7 +493,6 @@ class HMM(Value):
         smoothing: Any = 0.0,
         max_iter: int = MAX_ITER,
         tolerance: float | None = TOLERANCE,
-        family: Family[Any] | None = None,
     ) -> Fit[HMM]:
         """Run Baum-Welch from this model. Its states, zeros and final weights are kept.
 
@@ -514,8 +513,6 @@ class HMM(Value):
         tolerance : float or None
             Stop once an iteration gains no more than this per observation. None runs `max_iter`
             iterations, without a warning.
-        family : Family, optional
-            Fitting options for the emissions. By default they keep their present form.
 
         Examples
         --------
@@ -528,7 +525,7 @@ class HMM(Value):
         """
         from markovx.hmm.learning import refit
 
-        updates = self._updates(family, fixed, smoothing)
+        updates = self._updates(fixed, smoothing)
         return refit(self, x, updates, weights, Limits(max_iter, tolerance))
 
     def statistics(self, x: Any, *, weights: Any = None) -> Statistics:
@@ -561,12 +558,12 @@ class HMM(Value):
         """
         if statistics.model != self:
             raise ModelError("These statistics were made by another model. Update that one.")
-        return self._updates(None, fixed, smoothing).apply(self, statistics)
+        return self._updates(fixed, smoothing).apply(self, statistics)
 
-    def _updates(self, family: Family[Any] | None, fixed: Any, smoothing: Any) -> Updates:
+    def _updates(self, fixed: Any, smoothing: Any) -> Updates:
         from markovx.hmm.baum_welch import Updates
 
-        return Updates(family or self._emissions._family(), fixed, smoothing)
+        return Updates(self._emissions._family(), fixed, smoothing)
 
     def _with(self, initial: Floats, transitions: StochasticMatrix, emissions: Emissions) -> HMM:
         """Return a model with the same states and other parameters, which are checked already."""
