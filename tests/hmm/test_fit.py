@@ -346,3 +346,16 @@ def test_a_faulty_update_is_reported():
 def test_bad_input(x, family, options, message):
     with pytest.raises(ValueError, match=message):
         mx.HMM.fit(x, 2, family, rng=0, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"smoothing": {"initial": pd.Series({"loaded": 9, "fair": 0})}}, "labels"),
+        ({"smoothing": 1e308}, "smoothing"),
+        ({"tolerance": "small"}, "tolerance"),
+    ],
+)
+def test_options_that_would_be_misread_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        mx.examples.casino().refit("1266", **options)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import real_number, whole_number
 from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.progress import progress
 
@@ -72,9 +72,9 @@ class Limits:
 
     def __init__(self, max_iter: int, tolerance: float | None) -> None:
         self.max_iter = whole_number(max_iter, "max_iter")
-        if tolerance is not None and not tolerance >= 0:
-            raise ValueError(f"tolerance is {tolerance!r}, but must be None or at least 0.")
-        self.tolerance = tolerance
+        self.tolerance = (
+            None if tolerance is None else real_number(tolerance, "tolerance", least=0, most=np.inf)
+        )
 
 
 class Run(Generic[Model, Statistics]):

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from markovx._core.encoding import as_floats
 from markovx._core.errors import DataError, ModelError
+from markovx._core.kinds import is_frame, is_series
 from markovx._core.observations import Raw, Shape
 from markovx._core.shapes import feature_names, numeric_shape
 from markovx._kernels.layout import Floats
@@ -19,6 +20,8 @@ from markovx.emissions.base import Emissions
 Kind = TypeVar("Kind", bound=Emissions)
 Sums = Mapping[str, NDArray[Any]]
 """An emission model's sufficient statistics: named arrays that add up over steps."""
+
+MAX_SMOOTHING = np.float64(1e100)  # so that sums of pseudo-counts stay finite
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,9 +156,17 @@ def first_observations(chunks: Iterable[Raw], shape: Shape) -> Floats:
 
 def read_smoothing(value: Any, what: str) -> Any:
     """Return pseudo-counts as a float or an array, or raise a ValueError."""
+    if is_frame(value) or is_series(value):
+        raise ValueError(
+            f"The smoothing of {what} is a {type(value).__name__}, whose labels would be ignored. "
+            "Give an array in the order of the model's own."
+        )
     counts = np.asarray(value)
-    if counts.dtype.kind not in "iuf" or not (np.isfinite(counts) & (counts >= 0)).all():
-        raise ValueError(f"The smoothing of {what} is {value!r}, but must be numbers from 0 up.")
+    if counts.dtype.kind not in "iuf" or not ((counts >= 0) & (counts <= MAX_SMOOTHING)).all():
+        raise ValueError(
+            f"The smoothing of {what} is {value!r}, but must be numbers from 0 up to "
+            f"{MAX_SMOOTHING:g}."
+        )
     return counts.astype(np.float64) if counts.ndim else float(counts)
 
 
