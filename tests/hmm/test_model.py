@@ -114,3 +114,11 @@ def test_repr_is_short_and_html_is_escaped():
     assert "'sun'" in repr(weather())
     assert len(repr(random_model(np.random.default_rng(0), 300, family="full"))) < 1000
     assert "&lt;sun&gt;" in weather().replace(states=["<sun>", "rain"])._repr_html_()
+
+
+def test_transitions_by_step_are_matched_by_label():
+    names = ["loaded", "fair"]
+    frame = pd.DataFrame([[1, 0], [1, 0]], index=names, columns=names)
+    nested = {name: {"fair": 1} for name in names}
+    found = mx.examples.casino().viterbi("116", transitions=[frame, nested])
+    assert found.path.tolist() == ["fair", "loaded", "fair"]

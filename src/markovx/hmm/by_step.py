@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.errors import DataError, ModelError
-from markovx._core.labelled import read_numbers
+from markovx._core.kinds import is_frame, is_sparse
+from markovx._core.labelled import labels_of, read_matrix, read_numbers
 from markovx._core.names import Names
 from markovx._core.observations import Observations
 from markovx._core.stochastic import SUM_TOLERANCE, StochasticMatrix
@@ -21,6 +22,9 @@ _CHECKED_AT_ONCE = 1 << 18
 
 def read_by_step(value: Any, states: Names, data: Observations) -> NDArray[Any]:
     """Return the (T - 1, N, N) matrices, checked. A plain array is not copied."""
+    if isinstance(value, list | tuple) and not all(map(_is_positional, value)):
+        read = (read_matrix(m, states, states, f"transitions[{t}]") for t, m in enumerate(value))
+        value = [m if isinstance(m, np.ndarray) else m.toarray() for m in read]
     is_plain = type(value) in (np.ndarray, np.memmap) and value.dtype.kind in "biuf"
     matrices = np.asarray(value) if is_plain else read_numbers(value, "transitions")
     n = len(states)
@@ -46,6 +50,10 @@ def read_by_step(value: Any, states: Names, data: Observations) -> NDArray[Any]:
             for t in np.flatnonzero(~(valid & (part >= 0).all(axis=(1, 2)))):
                 StochasticMatrix(part[t], states, states, f"transitions[{first + t}]")
     return matrices
+
+
+def _is_positional(matrix: Any) -> bool:
+    return not (is_sparse(matrix) or is_frame(matrix)) and labels_of(matrix) == (None, None)
 
 
 class ByStepEngine(Engine):
