@@ -122,3 +122,10 @@ def test_transitions_by_step_are_matched_by_label():
     nested = {name: {"fair": 1} for name in names}
     found = mx.examples.casino().viterbi("116", transitions=[frame, nested])
     assert found.path.tolist() == ["fair", "loaded", "fair"]
+
+
+def test_initial_may_be_a_name():
+    casino = mx.examples.casino()
+    assert casino.replace(initial="loaded").initial.tolist() == [0, 1]
+    with pytest.raises(mx.ModelError, match="Did you mean 'fair'"):
+        casino.replace(initial="fiar")

@@ -49,7 +49,11 @@ def weight_vector(value: Any, names: Names, what: str) -> Floats:
 
 
 def probability_vector(value: Any, names: Names, what: str, *, normalize: bool = False) -> Floats:
-    """Return a read-only distribution over `names`."""
+    """Return a read-only distribution over `names`. One name stands for certainty of it."""
+    if isinstance(value, str | int | np.integer) or (
+        isinstance(value, tuple) and names.find(value) is not None
+    ):
+        value = {value: 1}
     vector = _read_weights(value, names, what)
     counts = np.array([len(vector)])
     sums = _row_sums(vector, counts)

@@ -56,8 +56,8 @@ class HMM(Value):
 
     Parameters
     ----------
-    initial : array_like of shape (N,), or dict
-        The probability of starting in each state.
+    initial : array_like of shape (N,), dict, or name
+        The probability of starting in each state, or the one state to start in.
     transitions : matrix of shape (N, N)
         From the row's state to the column's. Dense or sparse, with or without labels.
     emissions : Emissions
