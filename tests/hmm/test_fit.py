@@ -359,3 +359,9 @@ def test_bad_input(x, family, options, message):
 def test_options_that_would_be_misread_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         mx.examples.casino().refit("1266", **options)
+
+
+@pytest.mark.parametrize("scale", [1e-155, 1e-170])
+def test_data_whose_variance_underflows_is_refused(scale):
+    with pytest.raises(mx.DataError, match="Rescale"):
+        mx.HMM.fit(scale * np.arange(20), 2, Gaussian, rng=0)

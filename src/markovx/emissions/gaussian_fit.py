@@ -23,6 +23,7 @@ Covariance = Literal["diagonal", "spherical", "full", "tied"]
 
 FLOOR = 1e-8  # as a share of a feature's variance in all the data; of 1, if it is constant
 _ROUNDING = 1e-12  # of a variance, as a share of the second moment from which it is taken
+_LEAST_VARIANCE = 1e-280  # below this, the floor and its inverse leave the range of floats
 _LEAST_MASS = 1e-200  # a state with less data than this has none
 
 
@@ -50,6 +51,8 @@ class GaussianFamily(Family[Gaussian]):
             means = np.nanmedian(x, axis=0)
             variances = np.nanmean((x - means) ** 2, axis=0)
         _check_range(variances)
+        if ((variances < _LEAST_VARIANCE) & (np.nanmax(x, axis=0) > np.nanmin(x, axis=0))).any():
+            raise DataError("The data's variance is too small for a float to hold. Rescale it.")
         variances[variances == 0] = 1
         return self._build(means[np.newaxis], self._from_variances(variances), shape, features)
 
