@@ -1,5 +1,7 @@
 """Fitting as users meet it: known optima, hard data, and every option."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -365,3 +367,12 @@ def test_options_that_would_be_misread_are_refused(options, message):
 def test_data_whose_variance_underflows_is_refused(scale):
     with pytest.raises(mx.DataError, match="Rescale"):
         mx.HMM.fit(scale * np.arange(20), 2, Gaussian, rng=0)
+
+
+def test_a_long_left_to_right_model_needs_no_square_matrix():
+    tracemalloc.start()
+    try:
+        mx.HMM.fit(np.arange(20.0), 10_000, Gaussian, topology="left-to-right", max_iter=0)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()

@@ -36,11 +36,10 @@ def fit_emissions(
 ) -> Emissions:
     """Fit each state to its steps, plus `background` of every step. No labeller means state 0."""
     n = start.n_states
-    rows = np.eye(n + 1, n) + background
 
     def count(steps: slice, encoded: Encoded) -> Sums:
         labels = np.zeros(len(encoded), np.intp) if labeller is None else labeller(steps)
-        posteriors = rows.take(labels, axis=0)
+        posteriors = (labels[:, np.newaxis] == np.arange(n)) + background
         if weights is not None:
             posteriors *= step_weights(data, weights, steps)[:, np.newaxis]
         return start._statistics(encoded, posteriors)
