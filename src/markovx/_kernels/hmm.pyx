@@ -50,7 +50,9 @@ cdef bint perform_in(Form form, Job* job, Group* group) noexcept nogil:
     return perform(BEST, job, group)
 
 
-cdef bint convert(Form form, Span logs, Py_ssize_t stride, Array out, double* shifts) noexcept nogil:
+cdef bint convert(
+    Form form, Span logs, Py_ssize_t stride, Array out, double* shifts
+) noexcept nogil:
     cdef float_mode callers = enter_float_mode()
     cdef const double* values = <double*>logs.data
     cdef bint lost
