@@ -376,3 +376,8 @@ def test_a_long_left_to_right_model_needs_no_square_matrix():
         assert tracemalloc.get_traced_memory()[1] < 100e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_covariance_at_the_floor_in_many_directions_converges():
+    x = np.random.default_rng(0).normal(size=(3, 10))
+    assert mx.HMM.fit(x, 2, Gaussian.family(covariance="full"), max_iter=50, rng=0).converged

@@ -128,7 +128,9 @@ class GaussianFamily(Family[Gaussian]):
         unit = _outer(np.sqrt(floor))
         values, vectors = np.linalg.eigh(matrices / unit)
         if (low := values[:, 0] < 1).any():
-            least = np.minimum(np.linalg.eigvalsh(old[low] / unit)[:, :1], 1)
+            # A start may stay below the floor. Powers of 2 keep rounding from lowering it for ever.
+            least = np.clip(np.linalg.eigvalsh(old[low] / unit)[:, :1] * (1 + 1e-6), 1e-300, 1)
+            least = np.exp2(np.floor(np.log2(least)))
             least = np.maximum(least, 1e-14 * values[low, -1:])  # what a matrix can hold
             lift = np.maximum(least - values[low], 0)[:, np.newaxis, :]
             matrices[low] += (vectors[low] * lift) @ vectors[low].swapaxes(1, 2) * unit
