@@ -381,3 +381,11 @@ def test_a_long_left_to_right_model_needs_no_square_matrix():
 def test_a_covariance_at_the_floor_in_many_directions_converges():
     x = np.random.default_rng(0).normal(size=(3, 10))
     assert mx.HMM.fit(x, 2, Gaussian.family(covariance="full"), max_iter=50, rng=0).converged
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_large_data_that_is_mostly_missing_is_sampled_where_it_is_not(weighted):
+    seen = mx.HMM([0.5, 0.5], STICKY, Gaussian([0, 5], variances=1)).sample(1000, rng=0)
+    x = [np.full(9000, 50.0)] * weighted + [np.r_[np.full(200_000, np.nan), seen.observations]]
+    fit = mx.HMM.fit(x, 2, Gaussian, weights=[0, 1] if weighted else None, rng=0)
+    assert_allclose(fit.model.emissions.means, [0, 5], atol=0.2)

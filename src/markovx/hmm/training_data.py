@@ -78,6 +78,33 @@ def take_sample(
     ends = np.cumsum(lengths)
     span = int(ends[-1]) if ends[-1] <= 2 * n_steps else n_steps // _N_SPOTS
     spots = np.arange(_N_SPOTS if span < ends[-1] else 1) * (ends[-1] // _N_SPOTS)
+    sample, origins = _take_spans(data, emissions, lengths, spots, span)
+    if span < ends[-1] and emissions._present(sample.values).mean() < 0.5:
+        spots = _observed_spots(data, emissions, lengths, span)
+        sample, origins = _take_spans(data, emissions, lengths, spots, span)
+    return sample, None if weights is None else weights[origins]
+
+
+def _observed_spots(
+    data: Observations, emissions: Emissions, lengths: Indices, span: int
+) -> Indices:
+    """Return spots that are spread evenly over the steps which are not missing."""
+    skipped = np.cumsum(data.lengths - lengths)
+    counts = np.zeros(int(lengths.sum()) // span + 1, dtype=np.intp)
+    for steps, encoded in encoded_chunks(data, emissions._encode):
+        seen = steps.start + np.flatnonzero(emissions._present(encoded))
+        owners = data.offsets.searchsorted(seen, side="right") - 1
+        np.add.at(counts, (seen - skipped[owners])[lengths[owners] > 0] // span, 1)
+    marks = (np.arange(_N_SPOTS) + 0.5) * counts.sum() / _N_SPOTS
+    spots: Indices = np.unique(np.cumsum(counts).searchsorted(marks)) * span
+    return spots
+
+
+def _take_spans(
+    data: Observations, emissions: Emissions, lengths: Indices, spots: Indices, span: int
+) -> tuple[EncodedData, Indices]:
+    """Return the steps from each spot on, and their sequences. Those of length 0 do not count."""
+    ends = np.cumsum(lengths)
     taken: list[tuple[int, int, int]] = []  # sequence, start, stop
     for spot in spots.tolist():
         first, last = ends.searchsorted([spot, spot + span - 1], side="right").tolist()
@@ -90,7 +117,7 @@ def take_sample(
     parts = [np.asarray(steps) if data.is_encoded else emissions._encode(steps) for steps in raw]
     origins, starts, stops = np.array(taken, dtype=np.intp).T
     sample = EncodedData(np.concatenate(parts), stops - starts, lambda i: data.name(origins[i]))
-    return sample, None if weights is None else weights[origins]
+    return sample, origins
 
 
 def read_weights(weights: Any, x: Any, data: Observations) -> Floats | None:
