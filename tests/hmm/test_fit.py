@@ -389,3 +389,17 @@ def test_large_data_that_is_mostly_missing_is_sampled_where_it_is_not(weighted):
     x = [np.full(9000, 50.0)] * weighted + [np.r_[np.full(200_000, np.nan), seen.observations]]
     fit = mx.HMM.fit(x, 2, Gaussian, weights=[0, 1] if weighted else None, rng=0)
     assert_allclose(fit.model.emissions.means, [0, 5], atol=0.2)
+
+
+@pytest.mark.parametrize("family", [Categorical, Gaussian, Poisson])
+def test_counting_full_labels_agrees_with_the_recursion(family):
+    rng = np.random.default_rng(0)
+    x = [np.r_[rng.poisson(3, length), np.nan] for length in (40, 0, 90, 5)]
+    labels = [rng.integers(3, size=len(steps)).tolist() for steps in x]
+    options = {"weights": [1, 2, 0.5, 0], "smoothing": 0.1}
+    counted = mx.HMM.fit_labeled(x, labels, family, **options)
+    labels[-1][0] = None  # in a sequence of weight 0
+    inferred = mx.HMM.fit_labeled(x, labels, family, **options)
+    assert counted.n_observations == inferred.n_observations
+    assert counted.log_likelihood == pytest.approx(inferred.log_likelihood, rel=1e-10)
+    assert_allclose(counted.model.transitions, inferred.model.transitions, rtol=1e-10)

@@ -35,15 +35,29 @@ def fit_emissions(
     background: float = 0.0,
 ) -> Emissions:
     """Fit each state to its steps, plus `background` of every step. No labeller means state 0."""
-    n = start.n_states
+    fitted: Emissions = family.start(
+        start, sum_emissions(start, data, weights, labeller, background)
+    )
+    return fitted
+
+
+def sum_emissions(
+    emissions: Emissions,
+    data: Observations,
+    weights: Floats | None,
+    labeller: Labeller | None,
+    background: float = 0.0,
+) -> Sums:
+    """Return the statistics that `fit_emissions` fits."""
+    n = emissions.n_states
 
     def count(steps: slice, encoded: Encoded) -> Sums:
         labels = np.zeros(len(encoded), np.intp) if labeller is None else labeller(steps)
         posteriors = (labels[:, np.newaxis] == np.arange(n)) + background
         if weights is not None:
             posteriors *= step_weights(data, weights, steps)[:, np.newaxis]
-        return start._statistics(encoded, posteriors)
+        return emissions._statistics(encoded, posteriors)
 
-    chunks = encoded_chunks(data, start._encode_checked, max(min(CHUNK_STEPS, (1 << 20) // n), 1))
-    fitted: Emissions = family.start(start, reduce(add_sums, (count(*c) for c in chunks)))
-    return fitted
+    size = max(min(CHUNK_STEPS, (1 << 20) // n), 1)
+    chunks = encoded_chunks(data, emissions._encode_checked, size)
+    return reduce(add_sums, (count(*chunk) for chunk in chunks))

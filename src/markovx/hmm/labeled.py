@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.alphabet import find_alphabet
-from markovx._core.em import Limits, Run
+from markovx._core.em import Limits, Run, Score
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
 from markovx._core.fit import Fit
@@ -24,12 +24,14 @@ from markovx._kernels.layout import Floats
 from markovx.emissions.base import Encoded
 from markovx.emissions.family import as_family
 from markovx.hmm.baum_welch import BaumWelch, Updates
-from markovx.hmm.counting import fit_emissions, step_weights
+from markovx.hmm.counting import fit_emissions, step_weights, sum_emissions
 from markovx.hmm.engine import Block, Engine, log
 from markovx.hmm.given_paths import read_paths
 from markovx.hmm.learning import MAX_ERGODIC_STATES, pool, survey
 from markovx.hmm.model import HMM
-from markovx.hmm.training_data import CHUNK_STEPS, encoded_chunks
+from markovx.hmm.path_score import path_log_prob
+from markovx.hmm.statistics import Statistics
+from markovx.hmm.training_data import CHUNK_STEPS, EncodedData, encoded_chunks
 
 
 class _ClampedEngine(Engine):
@@ -54,10 +56,41 @@ class _ClampedEngine(Engine):
 
 
 class _Clamped(BaumWelch):
-    labels: NDArray[Any]
+    """Baum-Welch on data with labels, in which the number of states marks an unknown one."""
+
+    def __init__(
+        self, data: Observations, weights: Floats | None, updates: Updates, labels: NDArray[Any]
+    ) -> None:
+        super().__init__(data, weights, updates)
+        self.labels = labels
 
     def engine(self, model: HMM) -> Engine:
         return _ClampedEngine(model, self.labels)
+
+
+class _Counted(_Clamped):
+    """Where every step has a label there is one path, so counting along it is the E step."""
+
+    def expect(self, model: HMM) -> tuple[Score, Statistics]:
+        data, weights, n, edges = self.data, self.weights, model.n_states, model._engine.layouts
+        paths = EncodedData(self.labels, data.lengths, data.name)
+        totals = np.ravel(
+            path_log_prob(model._engine, data, paths, Encoder(Names(None, n, "state")))
+        )
+        total = float(
+            totals.sum() if weights is None else totals[weights > 0] @ weights[weights > 0]
+        )
+        if total == -np.inf:  # the recursion finds the step to blame
+            return super().expect(model)
+        self._n_observations = self._n_observations or sum(
+            float(step_weights(data, weights, steps).sum(where=model.emissions._present(encoded)))
+            for steps, encoded in encoded_chunks(data, model.emissions._encode)
+        )
+        starts, moves = _count_moves(data, weights, self.labels, n)
+        sums = sum_emissions(model.emissions, data, weights, self.labels.__getitem__)
+        moves = moves[edges.sources, edges.targets]
+        found = Statistics(model, starts, moves, sums, total, self._n_observations)
+        return self._score(model, total), found
 
 
 def fit_labeled(
@@ -99,8 +132,7 @@ def fit_labeled(
         0.25 / len(codes),
     )
     start = HMM(starts + 1 / n, moves + 1 / n, counted, states=states, normalize=True)
-    problem = _Clamped(data, weights, updates)
-    problem.labels = codes
+    problem = (_Counted if codes.max() < n else _Clamped)(data, weights, updates, codes)
     run = Run(problem, start, limits)
     run.advance()
     return run.result(run.model, updates.n_parameters(start))
