@@ -129,3 +129,12 @@ def test_initial_may_be_a_name():
     assert casino.replace(initial="loaded").initial.tolist() == [0, 1]
     with pytest.raises(mx.ModelError, match="Did you mean 'fair'"):
         casino.replace(initial="fiar")
+
+
+def test_a_table_of_symbols_beyond_memory_is_refused():
+    from scipy.sparse import eye_array
+
+    identity = eye_array(1_000_000)
+    model = mx.HMM(0, identity, mx.emissions.Categorical(identity))
+    with pytest.raises(ValueError, match="table of symbols"):
+        model.log_likelihood([0])

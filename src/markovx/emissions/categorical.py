@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import check_result_size
 from markovx._core.encoding import Encoder
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Matrix, labels_of, shape_of
@@ -167,6 +168,7 @@ class Categorical(BuiltIn):
         return np.not_equal(encoded, self._encoder.missing)
 
     def _lookup_table(self) -> Floats:
+        check_result_size(8 * len(self._symbols) * self.n_states, "The table of symbols by states")
         states, symbols, probabilities = self._matrix.edges()
         table = np.full((len(self._symbols) + 1, self.n_states), -np.inf)
         table[symbols, states] = np.log(probabilities)
