@@ -126,7 +126,8 @@ def _capped_bound(
     held = bellman.ending_at(is_sure)
     rests = Moves(held.matrices).end_components(held.rewards == 0)
     bound = upper_bound(held, np.where(is_sure, cap, values), rests, policy)
-    return np.minimum(bound, cap, out=bound)
+    bound[bound > cap] = cap
+    return bound
 
 
 def _iterate(
