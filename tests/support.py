@@ -78,3 +78,19 @@ def random_links(rng, n, degree):
     weights /= weights.sum(axis=1, keepdims=True)
     places = np.repeat(np.arange(n), degree), targets.ravel()
     return scipy.sparse.csr_array((weights.ravel(), places), shape=(n, n))
+
+
+def random_pomdp(rng, n, n_actions=3, n_observations=3, zeros=0.5, sparse=False, **settings):
+    def stack(width):
+        matrices = [random_rows(rng, n, width, zeros) for _ in range(n_actions)]
+        return list(map(scipy.sparse.csr_array, matrices)) if sparse else matrices
+
+    rewards, settings = rng.normal(size=(n, n_actions)), {"discount": 0.8} | settings
+    initial = random_rows(rng, 1, n, zeros)[0]
+    return mx.POMDP(stack(n), stack(n_observations), rewards, initial=initial, **settings)
+
+
+def plain_pomdp(model):
+    stacks = (model.transitions, model.emissions)
+    arrays = (np.array([scipy.sparse.csr_array(m).toarray() for m in stack]) for stack in stacks)
+    return mx.reference.pomdp.Model(*arrays, model.rewards, model.discount)

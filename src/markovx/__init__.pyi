@@ -2,6 +2,7 @@ from markovx import emissions as emissions
 from markovx import estimators as estimators
 from markovx import examples as examples
 from markovx import plot as plot
+from markovx import pomdp as pomdp
 from markovx import reference as reference
 from markovx._core.errors import ConvergenceWarning as ConvergenceWarning
 from markovx._core.errors import DataError as DataError
@@ -35,3 +36,9 @@ from markovx.mrf.ising import Ising as Ising
 from markovx.mrf.potts import Potts as Potts
 from markovx.mrf.restoration import denoise as denoise
 from markovx.mrf.run import Run as Run
+from markovx.pomdp.and_or import AndOrSearch as AndOrSearch
+from markovx.pomdp.betazero import BetaZero as BetaZero
+from markovx.pomdp.model import POMDP as POMDP
+from markovx.pomdp.policy import AlphaPolicy as AlphaPolicy
+from markovx.pomdp.policy import PolicyGraph as PolicyGraph
+from markovx.pomdp.pomcp import POMCP as POMCP

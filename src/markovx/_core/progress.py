@@ -18,10 +18,18 @@ class progress:
     """Report on a block of work: ``with progress(total, description, unit) as advance``.
 
     Call ``advance(n)``, from any thread, after each `n` units. `total` is None if it is unknown.
-    Where blocks nest, only the outermost has a bar.
+    Where blocks nest, only the outermost has a bar. `status` gives a few words to show beside it.
     """
 
-    def __init__(self, total: int | None, description: str, unit: str) -> None:
+    def __init__(
+        self,
+        total: int | None,
+        description: str,
+        unit: str,
+        *,
+        status: Callable[[], str] | None = None,
+    ) -> None:
+        self._status = status
         self._total = total
         self._description = description
         self._unit = unit
@@ -48,6 +56,8 @@ class progress:
         with self._lock:
             self._done += n
             if self._bar is not None:
+                if self._status is not None:
+                    self._bar.set_postfix_str(self._status(), refresh=False)
                 self._bar.update(n)
             elif monotonic() >= self._due:
                 self._due = inf

@@ -45,12 +45,13 @@ def refuse_to_replace(output: str, *inputs: str) -> None:
         raise click.UsageError(f"--output would replace the input {output}; choose another name.")
 
 
-def load_model(path: str, kind: type[T]) -> T:
-    """Load a model that must be of some class."""
+def load_model(path: str, *kinds: type[T]) -> T:
+    """Load a model that must be of one of these classes."""
     model = load(path)
-    if not isinstance(model, kind):
+    if not isinstance(model, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
         raise ModelError(
-            f"{path} holds {type(model).__name__}, but this command takes {kind.__name__}; "
+            f"{path} holds {type(model).__name__}, but this command takes {wanted}; "
             "check the order of the arguments"
         )
     return model

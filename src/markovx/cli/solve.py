@@ -9,18 +9,41 @@ import click
 import numpy as np
 
 from markovx._core.errors import ConvergenceWarning
-from markovx.cli.shared import load_model, open_output, output_option, threads_option
+from markovx.cli.shared import (
+    load_model,
+    open_output,
+    output_option,
+    refuse_to_replace,
+    seed_option,
+    threads_option,
+)
+from markovx.cli.solve_pomdp import solve_pomdp
 from markovx.io.rows import RowWriter
 from markovx.mdp.discounted import METHODS
 from markovx.mdp.model import MDP
+from markovx.pomdp.model import METHODS as POMDP_METHODS
+from markovx.pomdp.model import POMDP
 
 _NOT_CONVERGED = 3
 
 
 @click.command("solve")
 @click.argument("model", type=click.Path(dir_okay=False))
-@click.option("--method", metavar="NAME", help=f"One of {', '.join(METHODS)}.  [default: auto]")
-@click.option("--tolerance", type=float, help="The greatest error in a value.  [default: 1e-6]")
+@click.option(
+    "--method",
+    metavar="NAME",
+    help=f"For an MDP: {', '.join(METHODS)}. For a POMDP: {', '.join(POMDP_METHODS)}.  "
+    "[default: the first]",
+)
+@click.option(
+    "--tolerance",
+    type=float,
+    help="The greatest error in a value.  [default: 1e-6, or 1e-3 for a POMDP]",
+)
+@click.option("--time-limit", type=float, metavar="SECONDS", help="For a POMDP.  [default: 60]")
+@click.option("--memory-limit", type=float, metavar="BYTES", help="For a POMDP, such as 2e9.")
+@click.option("--horizon", type=int, help="For a POMDP: the number of steps.  [default: no end]")
+@seed_option
 @click.option("--discount", type=float, help="Use this discount instead of the model's.")
 @click.option("--digits", type=click.IntRange(1, 15), default=6, help="Decimals.  [default: 6]")
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the summary on standard error.")
@@ -31,25 +54,42 @@ def command(
 ) -> int:
     """Find the best policy of the decision process in MODEL.
 
-    Writes CSV with each state's action and value. The exit status is 3 if the tolerance is missed.
+    For an MDP, writes CSV with each state's action and value. For a POMDP, writes the first action
+    and bounds on the value, and saves the policy if --output ends in .alpha, .pg, .policy, .json or
+    .npz. The exit status is 3 if the tolerance is missed.
     """
-    mdp = load_model(model, MDP)
+    refuse_to_replace(output, model)
+    process: Any = load_model(model, MDP, POMDP)
     if discount is not None:
-        mdp = mdp.replace(discount=discount)
+        process = process.replace(discount=discount)
+    settings["rng"] = settings.pop("seed")
+    given = {name: x for name, x in settings.items() if x is not None}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
-        solution = mdp.solve(**{name: x for name, x in settings.items() if x is not None})
+        if isinstance(process, POMDP):
+            summary, converged = solve_pomdp(process, output, digits, **given)
+        else:
+            summary, converged = _solve_mdp(process, output, digits, **given)
+    for warning in caught:
+        click.echo(f"markovx: {warning.message}", err=True)
+    if not quiet:
+        click.echo(summary, err=True)
+    return 0 if converged else _NOT_CONVERGED
+
+
+def _solve_mdp(mdp: MDP, output: str, digits: int, **settings: Any) -> tuple[str, bool]:
+    if settings.keys() - {"method", "tolerance"}:
+        raise click.UsageError(
+            "--time-limit, --memory-limit, --horizon and --seed are for a POMDP; leave them out."
+        )
+    solution = mdp.solve(**settings)
     with open_output(output) as file:
         writer = RowWriter(file, digits=digits)
         writer.header(["state", "action", "value"])
         states = writer.labels(mdp.states).at(np.arange(mdp.n_states))
         writer.write(states, writer.labels(mdp.actions).at(solution.indices), solution.values)
-    for warning in caught:
-        click.echo(f"markovx: {warning.message}", err=True)
-    if not quiet:
-        click.echo(
-            f"states: {mdp.n_states:,}; actions: {mdp.n_actions:,}; "
-            f"error bound: {solution.error_bound:.1e}",
-            err=True,
-        )
-    return 0 if solution.converged else _NOT_CONVERGED
+    return (
+        f"states: {mdp.n_states:,}; actions: {mdp.n_actions:,}; "
+        f"error bound: {solution.error_bound:.1e}",
+        solution.converged,
+    )

@@ -19,12 +19,15 @@ from markovx.examples.continuous import (
 from markovx.examples.decisions import forest, four_rooms, grid_world, hallway_options, inventory
 from markovx.examples.fields import critical_ising, critical_potts, noisy_shapes, spin_glass
 from markovx.examples.hidden import casino, gc_content
+from markovx.examples.partial import corridor, rock_sample, tiger, treatment
 from markovx.examples.queues import mm1, mm1k, mmc
+from markovx.examples.simulated import light_dark
 
 __all__ = [
     "bike_sharing",
     "casino",
     "convolutional_code",
+    "corridor",
     "critical_ising",
     "critical_potts",
     "ehrenfest",
@@ -38,6 +41,7 @@ __all__ = [
     "hallway_options",
     "illness_death",
     "inventory",
+    "light_dark",
     "market_regimes",
     "mm1",
     "mm1k",
@@ -45,8 +49,11 @@ __all__ = [
     "noisy_shapes",
     "onegin",
     "repairable_system",
+    "rock_sample",
     "spin_glass",
     "thorium_series",
+    "tiger",
+    "treatment",
     "weather",
     "wright_fisher",
     "yule",

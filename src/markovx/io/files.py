@@ -19,11 +19,19 @@ READERS = {
     ".fa": "markovx.io.fasta:read_fasta",
     ".fasta": "markovx.io.fasta:read_fasta",
     ".fna": "markovx.io.fasta:read_fasta",
+    ".pomdp": "markovx.io.pomdp_file:read_pomdp",
+    ".alpha": "markovx.io.policy_files:read_alpha",
+    ".pg": "markovx.io.policy_files:read_graph",
+    ".policy": "markovx.io.policy_files:read_xml",
 }
 WRITERS = {
     ".json": "markovx.io.json_file:write_json",
     ".npz": "markovx.io.npz_file:write_npz",
     ".csv": "markovx.io.matrix:write_chain",
+    ".pomdp": "markovx.io.pomdp_file:write_pomdp",
+    ".alpha": "markovx.io.policy_files:write_alpha",
+    ".pg": "markovx.io.policy_files:write_graph",
+    ".policy": "markovx.io.policy_files:write_xml",
 }
 
 

@@ -2,6 +2,7 @@
 
 # Each is a `Value` whose constructor accepts a tuple for any list, and nested tuples for any array.
 SAVABLE = {
+    "AlphaPolicy": "markovx.pomdp.policy:AlphaPolicy",
     "Bernoulli": "markovx.emissions.bernoulli:Bernoulli",
     "BirthDeath": "markovx.ctmc.birth_death:BirthDeath",
     "CTMC": "markovx.ctmc.model:CTMC",
@@ -17,10 +18,12 @@ SAVABLE = {
     "MarkovChain": "markovx.chain.model:MarkovChain",
     "Multinomial": "markovx.emissions.multinomial:Multinomial",
     "NGram": "markovx.chain.ngram:NGram",
+    "POMDP": "markovx.pomdp.model:POMDP",
     "Poisson": "markovx.emissions.poisson:Poisson",
     "Potts": "markovx.mrf.potts:Potts",
     "RandomWalk": "markovx.ctmc.birth_death:RandomWalk",
     "Rate": "markovx.ctmc.rate:Rate",
+    "PolicyGraph": "markovx.pomdp.policy:PolicyGraph",
     "Suffixes": "markovx.emissions.suffixes:Suffixes",
     "Option": "markovx.mdp.option:Option",
     "OptionsMDP": "markovx.mdp.hierarchy:OptionsMDP",

@@ -6,6 +6,8 @@ __getattr__, __dir__, __all__ = lazy_names(
     __name__,
     {
         "against_temperature": ".lattices",
+        "alpha_vectors": ".beliefs",
+        "bounds": ".beliefs",
         "by_state": ".hidden",
         "convergence": ".chains",
         "diagram": ".chains",

@@ -1,3 +1,5 @@
+from markovx.plot.beliefs import alpha_vectors as alpha_vectors
+from markovx.plot.beliefs import bounds as bounds
 from markovx.plot.chains import convergence as convergence
 from markovx.plot.chains import diagram as diagram
 from markovx.plot.continuous import jumps as jumps

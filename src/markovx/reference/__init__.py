@@ -10,6 +10,7 @@ from markovx.reference import (
     mdp,
     mixture,
     ngram,
+    pomdp,
     potts,
     sampling,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "mdp",
     "mixture",
     "ngram",
+    "pomdp",
     "potts",
     "sampling",
 ]

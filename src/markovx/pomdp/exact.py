@@ -1,0 +1,141 @@
+"""Exact value iteration by incremental pruning (Cassandra, Littman and Zhang, 1997).
+
+The value function of a finite horizon is the upper surface of finitely many vectors. A step adds
+the observations' projections of the last step's vectors in every combination, and after each
+observation drops the sums that are nowhere the best. What the dropped ones could have added, a
+rounding error at most, goes into the upper bound.
+
+Without a horizon, suppose that a step changes the function by between d and D at every belief.
+Then the optimum exceeds it by between d and D times ``discount / (1 - discount)``.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from markovx._core.labelled import Floats
+from markovx.pomdp import controller
+from markovx.pomdp.anytime import Limits, Outcome, Snapshot
+from markovx.pomdp.backup import Plans, back_up, best_at, lay_out
+from markovx.pomdp.bounds import first_bounds, one_for_each_action, value_at
+from markovx.pomdp.tables import Tables, kernel
+
+_PRECISION = 2.0**-40  # as a share of the largest possible value
+_RESCUE_BELIEFS = 8
+
+
+class _Iterate(NamedTuple):
+    plans: Plans
+    witnesses: Floats
+    error: float  # the most by which the optimum exceeds the plans, at any belief
+
+
+class _Stepper:
+    """The kernel, which wants values of at most 1. Scaling by a power of two is exact."""
+
+    def __init__(self, tables: Tables, limits: Limits, horizon: float) -> None:
+        limits.check(8 * (tables.n_states + 1) ** 2)
+        largest = np.abs(tables.rewards).max() * tables.worth_of_steps(horizon)
+        self._scale = 2.0 ** int(np.frexp(largest)[1])
+        self._tables = replace(tables, rewards=tables.rewards / self._scale)
+        self._step = kernel("envelope").Step(self._tables, _PRECISION, limits.check)
+        self._tail = tables.discount * tables.worth_of_steps(horizon)
+        # The least error that can be proven, if every pruning of a step loses all that it may.
+        self.noise = (4 * tables.n_observations + 4) * _PRECISION * self._scale * (1 + self._tail)
+
+    def take(self, alphas: Floats) -> tuple[Plans, Floats, float]:
+        """Return the next step's plans, a belief where each is best, and the most lost."""
+        count = self._step.take(alphas / self._scale)
+        found, witnesses = np.empty((2, count, self._tables.n_states))
+        plans = np.empty((count, self._tables.n_observations + 1), dtype=np.int32)
+        self._step.write(found.ravel(), plans.ravel(), witnesses.ravel())
+        result = Plans(found * self._scale, plans[:, -1].copy(), plans[:, :-1].copy())
+        return result, witnesses, self._step.loss * self._scale
+
+    def iterate(self, alphas: Floats, witnesses: Floats | None) -> _Iterate:
+        """Take a step toward the infinite horizon, and shift it to a bound that it earns."""
+        (found, actions, successors), next_witnesses, loss = self.take(alphas)
+        least, most = -self._excess(alphas, found), self._excess(found, alphas)
+        # The graph leads to the new vector that is best where the old one was.
+        links = None if witnesses is None else best_at(lay_out(found), witnesses)[0][successors]
+        error = loss + (most - least + loss) * self._tail
+        return _Iterate(Plans(found + least * self._tail, actions, links), next_witnesses, error)
+
+    def _excess(self, alphas: Floats, others: Floats) -> float:
+        return float(self._step.excess(alphas / self._scale, others / self._scale) * self._scale)
+
+
+def exact(tables: Tables, limits: Limits) -> Iterator[Snapshot]:
+    """Iterate until the value at every belief is known to within the tolerance."""
+    first = yield from first_bounds(tables, limits.tolerance)
+    lower, upper = (value_at(tables.initial, alphas) for alphas in first)
+    stepper = _Stepper(tables, limits, np.inf)
+    best = one_for_each_action(first.blind)
+
+    def improve(latest: _Iterate) -> Snapshot:
+        nonlocal lower, upper, best
+        start = value_at(tables.initial, latest.plans.alphas)
+        upper = min(upper, start + latest.error)
+        if start >= lower - stepper.noise:
+            lower, best = start, latest.plans
+        return Snapshot.of(lower, upper, best)
+
+    latest = stepper.iterate(first.blind, None)
+    while True:
+        yield improve(latest)
+        error, latest = latest.error, stepper.iterate(latest.plans.alphas, latest.witnesses)
+        if latest.error <= limits.tolerance or error <= latest.error <= stepper.noise:
+            break
+    yield improve(latest)
+    actions, successors = latest.plans.actions, latest.plans.successors
+    assert successors is not None
+    # The graph is often optimal long before its values are, and its true values need few vectors.
+    graph = controller.evaluate(tables, actions, successors, latest.plans.alphas, 0, limits.check)
+    if (polished := stepper.iterate(graph.alphas, latest.witnesses)).error <= latest.error:
+        yield improve(polished)
+
+
+def exact_finite(tables: Tables, limits: Limits, horizon: int) -> Iterator[Snapshot]:
+    """Take `horizon` steps back from the end."""
+    stages: list[Plans] = []  # the last step's first
+    alphas, witnesses = np.zeros((1, tables.n_states)), np.empty((0, tables.n_states))
+    lost, n_bytes = 0.0, 0
+    stepper = None
+    while len(stages) < horizon:
+        left = horizon - len(stages)
+        weight, worth = tables.discount**left, tables.worth_of_steps(left)
+        yield Snapshot(
+            tables.rewards.min() * worth + weight * alphas.min(),
+            tables.rewards.max() * worth + weight * (alphas.max() + lost),
+            partial(_rescue, tables, stages, len(stages), left, witnesses, lost),
+        )
+        limits.check(n_bytes)
+        stepper = stepper or _Stepper(tables, limits, horizon)
+        plans, witnesses, loss = stepper.take(alphas)
+        stages.append(plans)
+        alphas, lost = plans.alphas, loss + tables.discount * lost
+        n_bytes += alphas.nbytes + 4 * len(alphas) * (tables.n_observations + 1)
+    value = value_at(tables.initial, alphas)
+    yield Snapshot(value, value + lost, lambda: Outcome(value, value + lost, stages[::-1]))
+
+
+def _rescue(
+    tables: Tables, stages: list[Plans], n_done: int, left: int, witnesses: Floats, lost: float
+) -> Outcome:
+    """Fill in the steps that are left with point-based backups, and bound them by the MDP's."""
+    stages = stages[:n_done]
+    alphas = stages[-1].alphas if stages else np.zeros((1, tables.n_states))
+    beliefs = np.vstack([tables.initial, witnesses[:_RESCUE_BELIEFS]])
+    q = alphas + lost
+    for _ in range(left):
+        stages.append(back_up(tables, alphas, beliefs))
+        alphas = stages[-1].alphas
+        q = tables.rewards + tables.discount * (tables.moves @ q.max(axis=0)).reshape(
+            -1, q.shape[1]
+        )
+    return Outcome(value_at(tables.initial, alphas), value_at(tables.initial, q), stages[::-1])
