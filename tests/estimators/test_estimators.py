@@ -162,7 +162,8 @@ def test_data_is_not_copied(levels):
     X = levels.sample(2_000_000, random_state=0)[0].astype(np.float32)
     levels.set_params(init_params="", n_iter=2, tol=-1)
     tracemalloc.start()
-    levels.fit(X, [200] * 10_000).score(X)
+    with mx.options(threads=1):  # each thread has working space of its own
+        levels.fit(X, [200] * 10_000).score(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes

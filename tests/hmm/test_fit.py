@@ -181,6 +181,20 @@ def test_tight_states_far_apart_keep_their_own_variance():
     assert_allclose(fit.model.emissions.variances, 1, atol=0.15)
 
 
+@pytest.mark.parametrize("covariance", ["diagonal", "spherical", "full"])
+@pytest.mark.parametrize(
+    ("wild", "where"), [(1e7, 123), (-1e20, 123), (9999999, slice(5, None, 30))]
+)
+def test_wild_values_take_a_state_and_leave_the_others_alone(covariance, wild, where):
+    x, family = two_clouds(), Gaussian.family(covariance=covariance)
+    clean = mx.HMM.fit(x, 2, family, rng=0).model.emissions
+    x[where, 0] = wild
+    found = mx.HMM.fit(x, 3, family, rng=0).model.emissions
+    tame = np.abs(found.means[:, 0]) < 100
+    assert_allclose(found.means[tame], clean.means, atol=0.1)
+    assert_allclose(spreads(found)[tame], spreads(clean), atol=0.2)
+
+
 def test_a_state_without_data_keeps_its_parameters():
     transitions = [[0.9, 0.1, 0], [0.1, 0.9, 0], [0.2, 0.3, 0.5]]
     model = mx.HMM([0.5, 0.5, 0], transitions, Gaussian([0, 4, 9], variances=[1, 1, 7]))
@@ -276,6 +290,11 @@ def test_a_frame_names_the_features():
     fit = mx.HMM.fit(frame, 2, Gaussian, rng=0)
     assert fit.model.emissions.features == ("x", "y")
     assert fit.model.log_likelihood(frame[["y", "x"]]) == pytest.approx(fit.log_likelihood)
+
+
+def test_refitting_to_nothing_but_gaps_is_refused():
+    with pytest.raises(mx.DataError, match="Every observation is missing"):
+        mx.examples.casino().refit([None, None])
 
 
 def test_stopping_short_warns():

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from markovx._core.arguments import real_number, whole_number
-from markovx._core.errors import ConvergenceWarning, ModelError
+from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.progress import progress
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ class Run(Generic[Model, Statistics]):
         self._problem, self._limits = problem, limits
         self.start = self.model = start
         self.score, self.statistics = problem.expect(start)
+        if self.score.n_observations == 0:
+            raise DataError("Every observation is missing, so there is nothing to fit.")
         self.history = [self.score.objective]
         self.converged = False
 
@@ -133,8 +135,8 @@ class Run(Generic[Model, Statistics]):
             score, statistics = self._problem.expect(model)
         else:
             score = self._problem.score(model)
-        gain = (score.objective - self.score.objective) / (score.n_observations or 1)
-        noise = _ROUNDING * abs(self.score.objective) / (score.n_observations or 1)
+        gain = (score.objective - self.score.objective) / score.n_observations
+        noise = _ROUNDING * abs(self.score.objective) / score.n_observations
         if not gain > -_GREATEST_FALL - noise:
             raise ModelError(
                 f"Iteration {len(self.history)} lowered the objective from "

@@ -20,6 +20,8 @@ from markovx._kernels.layout import Floats, Indices, pad_rows
 if TYPE_CHECKING:
     from markovx._kernels.gaussian import Density as Kernel
 
+_N_CHANGES = 64  # in a block
+
 
 class Density:
     """Normals with (N, D) means, and (N, D) variances or (N, D, D) covariances as `spreads`."""
@@ -117,3 +119,14 @@ def gap_patterns(x: Floats) -> Iterator[tuple[Indices, NDArray[np.bool_]]]:
     changes = np.flatnonzero((packed[order[1:]] != packed[order[:-1]]).any(axis=1)) + 1
     for group in np.split(steps[order], changes) if len(steps) else ():
         yield group, ~gaps[group[0]]
+
+
+def log_changes(x: Floats) -> Floats:
+    """Return each feature's count and sum of log |x[t + 1] - x[t]|, over some steps that move.
+
+    Their mean gives a scale that wild values hardly move, from sums that add up.
+    """
+    spacing = len(x) // _N_CHANGES + 1
+    sizes = np.abs(x[1::spacing] - x[:-1:spacing])
+    moved = sizes > 0
+    return np.array([moved, np.log(sizes, out=np.zeros_like(sizes), where=moved)]).sum(axis=1)

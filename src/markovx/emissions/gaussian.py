@@ -17,7 +17,7 @@ from markovx._core.names import Names
 from markovx._core.observations import Raw, Shape
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import BuiltIn, Encoded
-from markovx.emissions.density import Density
+from markovx.emissions.density import Density, log_changes
 from markovx.emissions.parameters import read_features, read_rows, require
 
 if TYPE_CHECKING:
@@ -122,8 +122,8 @@ class Gaussian(BuiltIn):
     def family(cls, *, covariance: Covariance = "diagonal") -> Family[Gaussian]:
         """Return the family to fit, with "diagonal", "spherical", "full" or "tied" covariances.
 
-        No variance, in any direction, falls below 1e-8 times the data's own in each feature. A
-        constant feature gets a variance of 1e-8.
+        No variance, in any direction, falls below 1e-8 times the data's own in each feature, as
+        judged without its wild values. A constant feature gets a variance of 1e-8.
         """
         from markovx.emissions.gaussian_fit import GaussianFamily
 
@@ -136,7 +136,8 @@ class Gaussian(BuiltIn):
         return self.family(covariance="diagonal" if is_diagonal else "spherical")
 
     def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
-        return self._density.moments(encoded.reshape(len(encoded), -1), posteriors)
+        x = encoded.reshape(len(encoded), -1)
+        return {**self._density.moments(x, posteriors), "changes": log_changes(x)}
 
     @cached_property
     def _density(self) -> Density:

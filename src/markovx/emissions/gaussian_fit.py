@@ -22,6 +22,7 @@ from markovx.emissions.gaussian import Gaussian
 Covariance = Literal["diagonal", "spherical", "full", "tied"]
 
 FLOOR = 1e-8  # as a share of a feature's variance in all the data; of 1, if it is constant
+_WILD = 1e4  # a variance beyond this many squares of the usual change is cut down to that
 _ROUNDING = 1e-12  # of a variance, as a share of the second moment from which it is taken
 _LEAST_VARIANCE = 1e-280  # below this, the floor and its inverse leave the range of floats
 _LEAST_MASS = 1e-200  # a state with less data than this has none
@@ -63,7 +64,7 @@ class GaussianFamily(Family[Gaussian]):
         _check_range(second)
         live = mass > _LEAST_MASS
         shift = np.divide(first, mass, out=np.zeros_like(first), where=live)
-        floor = FLOOR * data_variances(old.means, mass, shift, _diagonal(second))
+        floor = _floor(old.means, shift, sums)
         if "means" in self.fixed:
             shift[:] = 0
         spreads = emissions._spreads
@@ -91,10 +92,10 @@ class GaussianFamily(Family[Gaussian]):
         """Return whether a state with few observations is flat in more directions than all are."""
         density, mass = emissions._density, sums["mass"]
         shift = np.zeros_like(density.means)
-        floor = FLOOR * data_variances(density.means, mass, shift, _diagonal(sums["second"]))
+        floor = _floor(density.means, shift, sums)
         spreads = density.spreads
         if density.is_full:
-            relative = np.linalg.eigvalsh(spreads / _outer(np.sqrt(floor)))
+            relative = np.linalg.eigvalsh(spreads / _units(spreads, floor))
         else:
             relative = spreads / floor
         n_flat = (relative < 2).sum(axis=1)
@@ -125,15 +126,15 @@ class GaussianFamily(Family[Gaussian]):
         if self.covariance == "tied":
             scatter, mass, old = scatter.sum(0, keepdims=True), mass.sum(0, keepdims=True), old[:1]
         matrices = np.divide(scatter, mass, out=old.copy(), where=mass > _LEAST_MASS)
-        unit = _outer(np.sqrt(floor))
+        unit = _units(matrices, floor)
         values, vectors = np.linalg.eigh(matrices / unit)
         if (low := values[:, 0] < 1).any():
             # A start may stay below the floor. Powers of 2 keep rounding from lowering it for ever.
-            least = np.clip(np.linalg.eigvalsh(old[low] / unit)[:, :1] * (1 + 1e-6), 1e-300, 1)
+            least = np.clip(np.linalg.eigvalsh(old[low] / unit[low])[:, :1] * (1 + 1e-6), 1e-300, 1)
             least = np.exp2(np.floor(np.log2(least)))
             least = np.maximum(least, 1e-14 * values[low, -1:])  # what a matrix can hold
             lift = np.maximum(least - values[low], 0)[:, np.newaxis, :]
-            matrices[low] += (vectors[low] * lift) @ vectors[low].swapaxes(1, 2) * unit
+            matrices[low] += (vectors[low] * lift) @ vectors[low].swapaxes(1, 2) * unit[low]
         return matrices[0] if self.covariance == "tied" else matrices
 
     def _from_variances(self, variances: Floats) -> Floats:
@@ -151,7 +152,15 @@ class GaussianFamily(Family[Gaussian]):
         return Gaussian(means, variances=variances, features=features)
 
 
-def data_variances(means: Floats, mass: Floats, shift: Floats, second: Floats) -> Floats:
+def _floor(means: Floats, shift: Floats, sums: Sums) -> Floats:
+    """Return each feature's least variance. A wild value must not lift it above the true ones."""
+    variances = _data_variances(means, sums["mass"], shift, _diagonal(sums["second"]))
+    counts, logs = sums["changes"]
+    usual = np.maximum(np.exp(2 * logs / np.maximum(counts, 1)), _LEAST_VARIANCE)
+    return FLOOR * np.where(counts > 0, np.minimum(variances, _WILD * usual), variances)
+
+
+def _data_variances(means: Floats, mass: Floats, shift: Floats, second: Floats) -> Floats:
     """Return each feature's variance in all the data, or 1 where it is constant.
 
     The states' weights sum to 1 at each step, so their moments add up to the data's.
@@ -163,6 +172,11 @@ def data_variances(means: Floats, mass: Floats, shift: Floats, second: Floats) -
     variances = (second - mass * shift**2 + between).sum(axis=0) / total
     noise = _ROUNDING * second.sum(axis=0) / total + (4 * np.spacing(origin)) ** 2
     return np.where(variances > noise, variances, 1.0)
+
+
+def _units(matrices: Floats, floor: Floats) -> Floats:
+    """Return what each matrix is measured in: the floor, or more if rounding would swamp that."""
+    return _outer(np.sqrt(np.maximum(floor, FLOOR / 10 * _diagonal(matrices))))
 
 
 def _diagonal(spreads: Floats) -> Floats:

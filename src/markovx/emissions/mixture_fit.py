@@ -139,7 +139,7 @@ class _Moments:
             sums[name].reshape(-1, emissions.n_states, *sums[name].shape[1:])
             for name in ("mass", "first", "second")
         )
-        self.is_full = second.ndim == 4
+        self.is_full, self._sums = second.ndim == 4, sums
         self.means = emissions._normals.means.reshape(first.shape)
         self.shifts = _ratio(first * (not hold_means), self.mass)
         self._scatters = second - self._weigh(self.mass) * self.square(self.shifts)
@@ -166,7 +166,7 @@ class _Moments:
         """Return the sums of components that have these shifts, and their state's spread."""
         second = self._weigh(mass) * (spread + self.square(shifts))
         sums = {"mass": mass, "first": mass * shifts, "second": second}
-        return {name: array.reshape(-1, *array.shape[2:]) for name, array in sums.items()}
+        return {**self._sums, **{name: a.reshape(-1, *a.shape[2:]) for name, a in sums.items()}}
 
     def _weigh(self, mass: Floats) -> Floats:
         return mass[..., np.newaxis] if self.is_full else mass

@@ -86,4 +86,5 @@ def moments_with_prior(
     if recentres:
         scatter += product(mass * shift - first, shift) - product(shift, first)
     mass = mass + extra_mass
-    return {"mass": mass, "first": mass * shift, "second": scatter + product(mass * shift, shift)}
+    second = scatter + product(mass * shift, shift)
+    return {**sums, "mass": mass, "first": mass * shift, "second": second}

@@ -31,7 +31,7 @@ class Updates:
     """The M step: which parameters move, and with what pseudo-counts."""
 
     def __init__(self, family: Family[Any], fixed: str | Iterable[str], smoothing: Any) -> None:
-        self.fixed = frozenset([fixed] if isinstance(fixed, str) else fixed)
+        self.fixed = frozenset([fixed] if isinstance(fixed, str) else fixed or ())
         _check_names(self.fixed, [*PARTS, *sorted(family.separable)], "fixed")
         by_part = smoothing if isinstance(smoothing, Mapping) else dict.fromkeys(PARTS, smoothing)
         _check_names(by_part, PARTS, "smoothing")

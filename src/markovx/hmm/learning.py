@@ -21,7 +21,7 @@ from markovx.emissions.family import Family, as_family
 from markovx.hmm.baum_welch import BaumWelch, Updates
 from markovx.hmm.counting import fit_emissions
 from markovx.hmm.model import HMM
-from markovx.hmm.starts import find_emissions, window_lengths
+from markovx.hmm.starts import Recipe, find_emissions, recipes
 from markovx.hmm.training_data import (
     RawChunks,
     kept_encoded,
@@ -106,9 +106,9 @@ def fit(
         sample, sample_weights = take_sample(data, weights, pooled, size)
         if data.n_steps > 2 * size:
             trial = BaumWelch(sample, sample_weights, Updates(family, (), _SAMPLE_SMOOTHING))
-        windows = [1, *window_lengths(sample.lengths, n_states)]
-        starts = (_ergodic(family, pooled, sample.values, n_states, w, rng) for w in cycle(windows))
-        wave_size, n_waves = max(min(4 * (n_states - 1), _GREATEST_WAVE), len(windows)), _MOST_WAVES
+        ways = recipes(sample.lengths, n_states)
+        starts = (_ergodic(family, blank, sample.values, n_states, way, rng) for way in cycle(ways))
+        wave_size, n_waves = max(min(4 * (n_states - 1), _GREATEST_WAVE), len(ways)), _MOST_WAVES
     sizes = [restarts] if restarts else [wave_size] * n_waves
     run = race(trial, (islice(starts, size) for size in (sizes if n_states > 1 else [1])), limits)
     n_parameters = updates.n_parameters(run.start)
@@ -133,16 +133,16 @@ def refit(model: HMM, x: Any, updates: Updates, weights: Any, limits: Limits) ->
 
 def _ergodic(
     family: Family[Any],
-    pooled: Emissions,
+    blank: Emissions,
     steps: NDArray[Any],
     n_states: int,
-    window: int,
+    recipe: Recipe,
     rng: np.random.Generator,
 ) -> HMM:
     """Return a start whose states are clusters of windows, and last about as long as one."""
-    emissions = find_emissions(family, pooled, steps, n_states, window, rng)
+    emissions = find_emissions(family, blank, steps, n_states, recipe, rng)
     jumps = rng.dirichlet(np.full(n_states, 5.0), size=n_states)
-    transitions = (1 - 1 / window) * np.eye(n_states) + jumps / window
+    transitions = (1 - 1 / recipe.window) * np.eye(n_states) + jumps / recipe.window
     return HMM(np.ones(n_states), transitions, emissions, normalize=True)
 
 

@@ -556,8 +556,8 @@ class HMM(Value):
         >>> casino.update(casino.statistics("1266")).log_likelihood("1266") > -5
         True
         """
-        if statistics.model != self:
-            raise ModelError("These statistics were made by another model. Update that one.")
+        if getattr(statistics, "model", None) != self:
+            raise ModelError("update needs this model's own statistics(x), not another model's.")
         return self._updates(fixed, smoothing).apply(self, statistics)
 
     def _updates(self, fixed: Any, smoothing: Any) -> Updates:

@@ -11,7 +11,7 @@ are still badly explained then seed new clusters, which have to earn their place
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,28 +28,37 @@ _SMOOTHING = 0.01
 _WORST_SCORE = -1e100
 
 
-def window_lengths(lengths: Indices, n_states: int) -> list[int]:
-    """Return 1, 4, 16, ... up to what leaves each state several windows."""
+class Recipe(NamedTuple):
+    """A start's window length, and how many steps' worth of all the data joins each cluster."""
+
+    window: int
+    background: float
+
+
+def recipes(lengths: Indices, n_states: int) -> list[Recipe]:
+    """Return windows of 1, 4, 16, ... steps, up to what leaves each state several of them."""
     longest = min(int(lengths.max()), int(lengths.sum()) // (6 * n_states))
-    return [4**k for k in range(max(longest, 1).bit_length() + 1 >> 1)]
+    windows = [4**k for k in range(max(longest, 1).bit_length() + 1 >> 1)]
+    # The first has next to no background, in which one wild value would blur every cluster.
+    return [Recipe(1, 1e-100), *(Recipe(window, 0.25) for window in windows)]
 
 
 def find_emissions(
     family: Family[Any],
-    pooled: Emissions,
+    blank: Emissions,
     steps: Encoded,
     n_states: int,
-    window: int,
+    recipe: Recipe,
     rng: np.random.Generator,
 ) -> Emissions:
-    """Return emissions for `n_states` clusters of windows. `pooled` fits all the steps at once."""
-    n_seeds = 3 * n_states + 2
+    """Return emissions for `n_states` clusters of windows. `blank` has one state."""
+    n_seeds, window = 3 * n_states + 2, recipe.window
     wanted = max(
         min(_CELLS // (n_seeds * window), _MOST_WINDOWS), _LEAST_WINDOWS_PER_CLUSTER * n_seeds
     )
     chosen = rng.permutation(len(steps) // window)[:wanted]
     rows = (chosen[:, np.newaxis] * window + np.arange(window)).ravel()
-    windows = _Windows(family.smoothed(_SMOOTHING), pooled, steps[rows], len(chosen))
+    windows = _Windows(family.smoothed(_SMOOTHING), blank, steps[rows], recipe)
 
     unlabelled = np.full(len(chosen), -1)
     labels = windows.reduce(
@@ -66,8 +75,11 @@ def find_emissions(
 class _Windows:
     """Windows of equal length, end to end. A label of -1 puts one in no cluster."""
 
-    def __init__(self, family: Family[Any], pooled: Emissions, steps: Encoded, count: int) -> None:
-        self._family, self._pooled, self._steps, self._count = family, pooled, steps, count
+    def __init__(
+        self, family: Family[Any], blank: Emissions, steps: Encoded, recipe: Recipe
+    ) -> None:
+        self._family, self._blank, self._steps = family, blank, steps
+        self._count, self._background = len(steps) // recipe.window, recipe.background
 
     def seed(
         self, labels: Indices, n_clusters: int, odds: Floats, count: int, rng: np.random.Generator
@@ -97,10 +109,10 @@ class _Windows:
         rng: np.random.Generator | None = None,
     ) -> Emissions:
         """Fit each cluster, with a little of all the steps so that a small one is no spike."""
-        background = softness / n_clusters + 0.25 / len(self._steps)
+        background = softness / n_clusters + self._background / len(self._steps)
         weights = (labels[:, np.newaxis] == np.arange(n_clusters)) + background
         posteriors = np.repeat(weights, len(self._steps) // self._count, axis=0)
-        copies = self._pooled.take([0] * n_clusters)
+        copies = self._blank.take([0] * n_clusters)
         sums = copies._statistics(self._steps, posteriors)
         fitted: Emissions = self._family.start(copies, sums, rng)
         return fitted
