@@ -74,7 +74,10 @@ def sparse_plan(graph: Graph) -> Plan | None:
 def _orders(graph: Graph) -> Iterator[tuple[Nodes, int]]:
     """Yield ever costlier orders to try, each with the most fill that is acceptable from it."""
     n = graph.shape[0]
-    yield np.arange(n, dtype=np.int32), min(_SMALL_FILL * n + 5_000, MAX_FILL)
+    # A graph with so many edges fills in almost as much in any order.
+    is_crowded = n <= _MAX_CUT and graph.nnz > max(n * n // 32, 100 * n)
+    limit = n * n if is_crowded else _SMALL_FILL * n + 5_000
+    yield np.arange(n, dtype=np.int32), min(limit, MAX_FILL)
     # Hubs go last: they would join everything, and they slow the minimum degree method.
     is_hub = np.diff(graph.indptr) > 10 * np.sqrt(n)
     others = np.flatnonzero(~is_hub)

@@ -14,7 +14,10 @@ from markovx._core.labelled import Floats, Matrix
 from markovx.chain.aggregation import Iteration, iterate
 from markovx.chain.classes import Partition
 from markovx.chain.elimination import eliminate
-from markovx.chain.graphs import restrict
+from markovx.chain.graphs import Indices, as_graph, restrict
+
+# Classes up to this size cost less to solve than to cut out of the matrix one by one.
+_SMALL_CLASS = 200
 
 
 class AbsorbingSystem:
@@ -61,7 +64,28 @@ def within_classes(weights: Matrix, partition: Partition) -> Floats:
     if partition.count == 1:
         return stationary(weights)
     mass = partition.closed[partition.labels].astype(np.float64)
-    for label in np.flatnonzero(partition.closed & (np.diff(partition.bounds) > 1)):
+    sizes = np.diff(partition.bounds)
+    unsolved = partition.closed & (sizes > 1)
+    if (small := unsolved & (sizes <= _SMALL_CLASS)).sum() > 1:
+        members = np.flatnonzero(small[partition.labels])
+        mass[members] = _all_at_once(restrict(weights, members), partition.labels[members])
+        unsolved[small] = False
+        unsolved[partition.labels[~np.isfinite(mass)]] = True
+    for label in np.flatnonzero(unsolved):
         members = partition.members(label)
         mass[members] = stationary(restrict(weights, members))
+    return mass
+
+
+def _all_at_once(weights: Matrix, labels: Indices) -> Floats:
+    """Solve many closed classes in one elimination. One that it cannot solve is left as NaN."""
+    roots = np.zeros(len(labels))
+    roots[np.unique(labels, return_index=True)[1]] = 1
+    factors = eliminate(as_graph(weights), roots)
+    if factors is None:
+        return np.full(len(labels), np.nan)
+    relative = factors.solve(roots[np.newaxis], left=True)[0]
+    totals = np.bincount(labels, relative)[labels]
+    mass = np.full(len(labels), np.nan)
+    np.divide(relative, totals, out=mass, where=np.isfinite(totals))
     return mass
