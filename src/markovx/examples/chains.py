@@ -64,10 +64,13 @@ def wright_fisher(size: int = 20, selection: float = 0.0, mutation: float = 0.0)
     if not -1 < selection < np.inf:
         raise ModelError(f"selection is {selection!r}, but must be finite and above -1.")
     check_result_size(64 * len(copies) ** 2, "This chain")
-    fit = copies * (1 + selection)
-    share = fit / (fit + (size - copies))
-    share += _probability(mutation, "mutation") * (1 - 2 * share)
-    return MarkovChain(binom.pmf(copies, size, share[:, np.newaxis]))
+    _probability(mutation, "mutation")
+    weights = np.array([copies * (1 + selection), size - copies])
+    shares = weights / weights.sum(axis=0)
+    allele, other = ((1 - mutation) * shares + mutation * shares[::-1])[..., np.newaxis]
+    # Each row counts its rarer kind, whose share would be lost in a subtraction from 1.
+    counted = np.where(allele <= other, copies, size - copies)
+    return MarkovChain(binom.pmf(counted, size, np.minimum(allele, other)))
 
 
 def bike_sharing() -> MarkovChain:
