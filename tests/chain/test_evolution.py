@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from support import dense, line_walk, random_links, random_rows
 
 import markovx as mx
-from markovx.chain import evolution, mixing, paths, spectrum
+from markovx.chain import eigenvalues, evolution, mixing, paths, solvers, spectrum
 
 
 @pytest.fixture(params=["small", "large"])
@@ -60,6 +60,67 @@ def test_spectral_gaps(chain_of, size):
     assert chain_of(tangled).spectral_gap() == pytest.approx(1 - second)
     with pytest.raises(mx.ModelError, match="reversible"):
         chain_of(tangled).mixing_time_bound()
+
+
+def test_the_gap_of_a_chain_that_drifts(size):
+    absorbed = line_walk(200, 0.1, 0.9).tolil()
+    absorbed[0, :2] = 1, 0
+    inner = absorbed[1:, 1:].toarray()
+    exact = 1 - np.linalg.eigvalsh(np.sqrt(inner * inner.T))[-1]
+    assert mx.MarkovChain(absorbed).spectral_gap() == pytest.approx(exact, rel=1e-9)
+
+
+def test_an_ill_conditioned_gap_is_right_or_refused():
+    def leaping(n):
+        down = line_walk(n, 0, 1)
+        return mx.MarkovChain(0.999 * line_walk(n, 0.1, 0.9) + 0.001 * down @ down)
+
+    # Far from the ends, the largest eigenvalue is the least value of the steps' moment function.
+    z = np.linspace(2, 4, 10_001)
+    limit = 1 - (0.999 * (0.1 * z + 0.9 / z) + 0.001 / z**2).min()
+    assert leaping(300).spectral_gap() == pytest.approx(limit, abs=1e-4)
+    with pytest.raises(mx.ModelError, match="sensitive to rounding"):
+        leaping(600).spectral_gap()
+
+
+def test_gaps_among_crowded_eigenvalues():
+    exact = 1 - 0.6 * np.cos(np.pi / 20_000)
+    assert mx.MarkovChain(line_walk(20_000, 0.1, 0.9)).spectral_gap() == pytest.approx(exact, 1e-12)
+    line, second = line_walk(5_000, 0.1, 0.8), 0.1 + 2 * 0.08**0.5 * np.cos(np.pi / 5_000)
+    assert mx.MarkovChain(line @ line).spectral_gap() == pytest.approx(1 - second**2, 1e-10)
+
+
+def test_counting_finds_a_negative_eigenvalue():
+    ring = np.roll(np.eye(21), 1, 1) / 2
+    found = eigenvalues.second_by_counting(sp.csr_array(ring + ring.T))
+    assert found == pytest.approx(-np.cos(np.pi / 21), 1e-10)
+
+
+def test_endless_stepping_is_refused(monkeypatch):
+    for module in (evolution, mixing):
+        monkeypatch.setattr(module, "MAX_STEP_WORK", 10**7)
+    chain = mx.MarkovChain(line_walk(4_000, 0.5, 0.5))
+    for start in (None, 0):
+        with pytest.raises(mx.ModelError, match="would take too long"):
+            chain.mixing_time(start=start)
+    with pytest.raises(ValueError, match="would take days"):
+        chain.distribution(10**15, start=0)
+
+
+def test_many_closed_classes_are_solved_together(monkeypatch):
+    pairs = sp.kron(sp.eye_array(20_000), [[0.5, 0.5], [0.2, 0.8]])
+    steep = line_walk(150, 0.999, 0.001)  # its masses span more than float64 does
+    alone, calls = solvers.stationary, []
+    monkeypatch.setattr(solvers, "stationary", lambda weights: calls.append(1) or alone(weights))
+    times = mx.MarkovChain(sp.block_diag([pairs, steep])).return_time()
+    assert_allclose(times[:40_000], np.tile([3.5, 1.4], 20_000))
+    assert times[-1] == pytest.approx(999 / 998)
+    assert len(calls) == 1
+
+
+def test_wright_fisher_keeps_rare_mutations():
+    chain = mx.examples.wright_fisher(50, mutation=1e-18)
+    assert_allclose(chain.stationary()[[0, -1]], 0.5, rtol=1e-12)
 
 
 def test_tiny_gaps_and_long_mixing_times(chain_of):

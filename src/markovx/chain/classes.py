@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from markovx._core.labelled import Matrix
-from markovx.chain.graphs import Indices, Mask, as_graph, keep_edges, sources_of
+from markovx.chain.graphs import Graph, Indices, Mask, as_graph, keep_edges, sources_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +67,7 @@ class Partition:
         periods[self.labels[self._weights.diagonal() > 0]] = 1
         if periods.all():
             return periods
-        graph = as_graph(self._weights)
-        inner = keep_edges(graph, self.labels[sources_of(graph)] == self.labels[graph.indices])
+        inner = self.inner_moves()
         roots = self.grouped[self.bounds[:-1]]
         depth = dijkstra(inner, indices=roots, unweighted=True, min_only=True).astype(np.intp)
         sources = sources_of(inner)
@@ -84,6 +83,11 @@ class Partition:
     def bounds(self) -> Indices:
         """Where each class starts in `grouped`, and then the total."""
         return np.append(0, np.cumsum(np.bincount(self.labels)))
+
+    def inner_moves(self) -> Graph:
+        """Return the weights without the moves between classes."""
+        graph = as_graph(self._weights)
+        return keep_edges(graph, self.labels[sources_of(graph)] == self.labels[graph.indices])
 
     def members(self, label: int | np.intp) -> Indices:
         """Return the states of one class."""

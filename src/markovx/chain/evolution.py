@@ -14,6 +14,10 @@ from markovx.chain.graphs import Graph, as_dense, as_graph
 
 # Up to this many states, a sparse chain may be squared as a dense matrix.
 MAX_SQUARED = 3_000
+# Stepping with no end in sight stops after this many multiplications, which is about a minute.
+MAX_STEP_WORK = 40_000_000_000
+# More multiplications than this would take days.
+_ENDLESS_WORK = 10**14
 
 
 def for_each_step(steps: Any, answer: Callable[[list[int]], Floats]) -> Any:
@@ -37,7 +41,8 @@ def advance(rows: Floats, matrix: Matrix, steps: int) -> Floats:
     """Return ``rows @ matrix ** steps``, for distributions of shape (K, N)."""
     n = matrix.shape[0]
     # A dense product does about twenty multiplications in the time of one step's multiplication.
-    stepping, squaring = steps * (len(rows) * matrix.size + 5_000), n**3 * steps.bit_length() / 20
+    per_step = len(rows) * matrix.size + 5_000
+    stepping, squaring = steps * per_step, n**3 * steps.bit_length() / 20
     if steps > 8 and stepping > squaring and (isinstance(matrix, np.ndarray) or n <= MAX_SQUARED):
         return rows @ as_dense(power(as_dense(matrix), steps))
     landmark, landmark_step, done = rows, 0, 0
@@ -51,6 +56,11 @@ def advance(rows: Floats, matrix: Matrix, steps: int) -> Floats:
                     steps = done + (steps - done) % (done - landmark_step)
                 elif done >= 2 * landmark_step:
                     landmark, landmark_step = rows, done
+                if done * per_step > MAX_STEP_WORK and (steps - done) * per_step > _ENDLESS_WORK:
+                    raise ValueError(
+                        f"The chain has not settled after {done:,} steps, and all {steps:,} would "
+                        "take days. Ask for fewer, or use stationary() for the limit."
+                    )
     return rows
 
 

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size
+from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.progress import progress
-from markovx.chain.evolution import MAX_SQUARED, product, trajectory
+from markovx.chain.evolution import MAX_SQUARED, MAX_STEP_WORK, product, trajectory
 from markovx.chain.graphs import as_dense
 
 _BLOCK_CELLS = 1 << 22
@@ -31,11 +32,19 @@ def mixing_time(matrix: Matrix, target: Floats, start: Floats | None, epsilon: f
     """Return the first step at which an aperiodic chain is within `epsilon` of `target`."""
     if isinstance(matrix, np.ndarray) or len(target) <= MAX_SQUARED:
         return _by_squaring(as_dense(matrix), target, start, epsilon)
-    slowest = 0
+    slowest, n_starts = 0, len(target) if start is None else 1
+    most = MAX_STEP_WORK // (n_starts * (matrix.size + 3 * len(target)))
     with progress(None, "Mixing", "step") as advance:
         for rows in _starts(len(target), start):
             steps = 0
-            while _farthest(rows, target) > epsilon:
+            while (distance := _farthest(rows, target)) > epsilon:
+                if steps >= most:
+                    raise ModelError(
+                        f"After {steps:,} steps the distance is still {distance:.3g}, and more "
+                        f"steps from {n_starts:,} start(s) would take too long. Give "
+                        f"{'start=, ' * (start is None)}a larger epsilon or a dense matrix, or use "
+                        "mixing_time_bound() or distance_to_stationary()."
+                    )
                 rows, steps = np.asarray(rows @ matrix), steps + 1
                 advance(1)
             slowest = max(slowest, steps)

@@ -185,7 +185,8 @@ class MarkovChain(FiniteChain, DiscreteProcess):
         if mass.min() < np.finfo(np.float64).tiny:
             raise ModelError(
                 f"State {self.states[int(mass.argmin())]!r} has stationary probability "
-                f"{mass.min():g}, so the way back from it is undefined. Leave it out."
+                f"{mass.min():g} (it is transient, or too rare for float64), so the way back from "
+                "it is undefined. Leave it out."
             )
         backward = reversed_weights(self.transitions, mass)
         return self.replace(transitions=backward, initial=mass, normalize=True)
@@ -308,7 +309,7 @@ class MarkovChain(FiniteChain, DiscreteProcess):
     def _gap(self) -> float:
         if not self._settles:
             return 0.0
-        return spectral_gap(self.transitions, self.stationary(), is_reversible=self.is_reversible)
+        return spectral_gap(self.transitions, self._partition, self.stationary())
 
     @property
     def _weights(self) -> Matrix:
@@ -323,5 +324,5 @@ class MarkovChain(FiniteChain, DiscreteProcess):
 
 
 def _check_epsilon(epsilon: float) -> None:
-    if not _MIN_EPSILON <= epsilon < 1:
+    if not (isinstance(epsilon, float | np.floating) and _MIN_EPSILON <= epsilon < 1):
         raise ValueError(f"epsilon is {epsilon!r}, but must be from {_MIN_EPSILON} up to below 1.")
