@@ -10,7 +10,7 @@ from markovx._core.encoding import Codes, Encoder
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.observations import Observations
 from markovx._core.threads import run_chunks
-from markovx.chain.evolution import trajectory
+from markovx.chain.evolution import advance
 from markovx.chain.graphs import Indices
 from markovx.chain.paths import Piece, pieces
 
@@ -94,13 +94,31 @@ def homogeneous_moves(
     found = entries(matrix, sources, targets)
     found[spans == 0] = initial[targets[spans == 0]]
     bridged = np.flatnonzero(spans > (sources >= 0))
-    origins, rows = np.unique(sources[bridged], return_inverse=True)
     height = max(_BLOCK_CELLS // len(initial), 1)
+    if not isinstance(matrix, np.ndarray):
+        # One missing step, the commonest gap, needs only a row and a column.
+        is_short = (spans[bridged] == 2) & (sources[bridged] >= 0)
+        short, bridged = bridged[is_short], bridged[~is_short]
+        columns = matrix.T.tocsr() if len(short) else matrix
+        for first in range(0, len(short), height):
+            now = short[first : first + height]
+            found[now] = (matrix[sources[now]] * columns[targets[now]]).sum(axis=1)
+    origins, rows = np.unique(sources[bridged], return_inverse=True)
     for first in range(0, len(origins), height):
-        inside = np.flatnonzero(rows // height == first // height)
-        steps = np.unique(spans[bridged[inside]]).tolist()
+        inside = rows // height == first // height
         start = point_masses(origins[first : first + height], initial)
-        for step, reached in zip(steps, trajectory(start, matrix, steps), strict=True):
-            now = inside[spans[bridged[inside]] == step]
-            found[bridged[now]] = reached[rows[now] - first, targets[bridged[now]]]
+        now = bridged[inside]
+        found[now] = _reach(start, matrix, rows[inside] - first, targets[now], spans[now])
+    return found
+
+
+def _reach(start: Floats, matrix: Matrix, rows: Indices, targets: Codes, spans: Indices) -> Floats:
+    """Return ``(start @ matrix ** span)[row, target]``, advancing only the rows still needed."""
+    found, waiting, done = np.empty(len(rows)), np.arange(len(rows)), 0
+    for step in np.unique(spans).tolist():
+        needed, rows = np.unique(rows, return_inverse=True)
+        start, done = advance(start[needed], matrix, step - done), step
+        due = spans[waiting] == step
+        found[waiting[due]] = start[rows[due], targets[waiting[due]]]
+        waiting, rows = waiting[~due], rows[~due]
     return found
