@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from support import random_links
 
 import markovx as mx
 from markovx.reference.chain import pagerank
@@ -25,6 +26,12 @@ def test_ranks_are_within_the_tolerance(n, damping, weighted):
 def test_a_cycle_converges(shift):
     ranks = mx.pagerank(np.roll(np.eye(50), shift, 1), personalization={0: 1})
     assert ranks[shift] / ranks[0] == pytest.approx(0.85)
+
+
+def test_a_damping_near_1_converges():
+    links = random_links(np.random.default_rng(0), 2000, 3)
+    ranks = mx.pagerank(links, damping=1 - 1e-9)
+    assert_allclose(ranks, mx.MarkovChain(links).stationary(), atol=1e-9)
 
 
 def test_a_networkx_graph_keeps_its_names():

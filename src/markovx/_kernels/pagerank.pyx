@@ -85,6 +85,10 @@ def push(
                 &post, sent, &targets[0], scales, starts[i], starts[i + 1], share, &residuals[0]
             )
         close_post(&post)
+        # The residuals sum to 0. Taking the debt from that keeps rounding error from piling up.
+        jumped = 0
+        for i in range(n):
+            jumped -= residuals[i]
         for i in range(n):
             residuals[i] += jumped * jumps[i]
             size += fabs(residuals[i])

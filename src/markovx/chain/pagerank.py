@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from markovx._core.arguments import real_number
 from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.kinds import is_instance, is_sparse
 from markovx._core.labelled import Floats, read_matrix
@@ -22,6 +23,8 @@ from markovx._kernels.pagerank import follow, push, total_weights
 from markovx.chain.graphs import Graph, arrays_of, sources_of
 
 MAX_SWEEPS = 100_000
+# Rounding error in the ranks is about this large.
+_LEAST_TOLERANCE = 1e-15
 _SAFE_WEIGHTS = 1e-150, 1e150
 
 
@@ -60,10 +63,9 @@ def pagerank(
     >>> {page: round(rank, 2) for page, rank in ranks.items()}
     {'a': 0.3, 'b': 0.39, 'c': 0.3}
     """
-    if not 0 <= damping < 1:
-        raise ValueError(f"damping is {damping!r}, but must be at least 0 and below 1.")
-    if not tolerance > 0:
-        raise ValueError(f"tolerance is {tolerance!r}, but must be positive.")
+    if not real_number(damping, "damping", least=0) < 1:
+        raise ValueError(f"damping is {damping!r}, but must be below 1.")
+    real_number(tolerance, "tolerance", least=_LEAST_TOLERANCE)
     links, nodes = _read_graph(graph, weight)
     if personalization is None:
         jumps = np.full(len(nodes), 1 / len(nodes))
@@ -86,7 +88,7 @@ def _read_graph(graph: Any, weight: str | None) -> tuple[Graph, Names]:
             raise ModelError("The graph is empty. It needs at least one node.")
         nodes = Names(list(graph), len(graph), "node")
         return csr_array(to_scipy_sparse_array(graph, weight=weight)).astype(np.float64), nodes
-    nodes = state_names(None, graph)
+    nodes = state_names(None, graph, "graph")
     is_real = is_sparse(graph) and graph.dtype.kind in "biuf"
     links: Graph = csr_array(graph if is_real else read_matrix(graph, nodes, nodes, "graph"))
     return links.astype(np.float64, copy=False), nodes
