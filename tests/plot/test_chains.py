@@ -19,6 +19,14 @@ def test_a_diagram_labels_states_and_moves(ax):
         mx.plot.diagram(mx.examples.ehrenfest(99))
 
 
+def test_a_loop_is_labelled_outside_its_state(ax):
+    mx.plot.diagram(mx.examples.weather(), ax=ax)
+    places = {text.get_text(): complex(*text.get_position()) for text in ax.texts}
+    assert abs(places["0.9"] - places["sunny"]) > ax.patches[0].radius
+    with pytest.raises(ValueError, match="no place for state 'rainy'"):
+        mx.plot.diagram(mx.examples.weather(), positions={"sunny": (0, 0)})
+
+
 def test_convergence_is_geometric(ax):
     steps, distances = mx.plot.convergence(mx.examples.weather(), 9, ax=ax).lines[0].get_data()
     assert_allclose(distances, [5 / 6 * 0.4**step for step in steps])

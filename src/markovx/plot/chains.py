@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
+from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.path import Path
 
 from markovx._core.arguments import whole_number
 from markovx.chain.base import FiniteChain
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MAX_DRAWN_STATES = 60
 _MAX_LABELLED_MOVES = 40
+_WEIGHT_STYLE = {"fontsize": 7, "bbox": {"color": "white", "pad": 0.3}}
 
 
 def diagram(
@@ -50,37 +52,68 @@ def diagram(
             f"A diagram can show {MAX_DRAWN_STATES} states, and the chain has {chain.n_states:,}. "
             "Use matplotlib's spy() on its matrix."
         )
+    places = _places(chain, positions)
     ax = axes_or_new(ax)
 
-    weights, states = as_graph(chain._weights), chain.states
-    moves = zip(sources_of(weights).tolist(), weights.indices.tolist(), weights.data, strict=True)
-    shown = {(states[i], states[j]): weight for i, j, weight in moves if weight > max(least, 0)}
-    graph: Any = nx.DiGraph()
-    graph.add_nodes_from(states)
-    graph.add_edges_from(shown)
-    places: Any = nx.circular_layout(graph) if positions is None else positions
+    apart = np.abs(places[:, np.newaxis] - places)
+    radius = 0.22 * apart[apart > 0].min() if apart.any() else 0.3
     closed = [found.states for found in chain.classes if found.recurrent]
     colours = {
         state: colour
         for members, colour in zip(closed, state_colours(len(closed)), strict=True)
         for state in members
     }
-    size = 2400 if len(states) <= 8 else 19_200 // len(states)
-    style: Any = {"node_size": size, "connectionstyle": "arc3,rad=0.15", "ax": ax}
-    fills: Any = [colours.get(state, (0.6, 0.6, 0.6, 1)) for state in states]
-    nx.draw_networkx_nodes(graph, places, node_size=size, node_color=fills, alpha=0.4, ax=ax)
-    nx.draw_networkx_labels(
-        graph, places, {state: escaped(state) for state in states}, font_size=9, ax=ax
-    )
-    heaviest = max(shown.values(), default=1)
-    widths = [0.5 + 2 * weight / heaviest for weight in shown.values()]
-    nx.draw_networkx_edges(graph, places, list(shown), width=widths, edge_color="0.35", **style)
-    if len(shown) <= _MAX_LABELLED_MOVES:
-        labels = {move: f"{weight:.3g}" for move, weight in shown.items()}
-        nx.draw_networkx_edge_labels(graph, places, labels, font_size=8, rotate=False, **style)
-    ax.margins(0.15)
+    text: Any = {"ha": "center", "va": "center", "fontsize": 9 if len(places) <= 12 else 6}
+    for state, place in zip(chain.states, places, strict=True):
+        ax.add_patch(Circle(_xy(place), radius, color=colours.get(state, "0.6"), alpha=0.4))
+        ax.text(*_xy(place), escaped(state), **text)
+
+    weights = as_graph(chain._weights)
+    moves = zip(sources_of(weights), weights.indices, weights.data, strict=True)
+    shown = [(i, j, weight) for i, j, weight in moves if weight > max(least, 0)]
+    heaviest = max((weight for _, _, weight in shown), default=1)
+    for i, j, weight in shown:
+        curve, label_place = _curve(places[i], places[j], places.mean(), radius)
+        path = Path([*map(_xy, curve)], [Path.MOVETO, *[Path.CURVE4] * 3])
+        style: Any = {"color": "0.35", "linewidth": 0.5 + 1.5 * weight / heaviest}
+        ax.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=10, **style))
+        ax.update_datalim([*map(_xy, curve)])
+        if len(shown) <= _MAX_LABELLED_MOVES:
+            ax.text(*_xy(label_place), f"{weight:.3g}", **text | _WEIGHT_STYLE)
+    ax.autoscale_view()
+    ax.set_aspect("equal")
     ax.set_axis_off()
     return ax
+
+
+def _places(chain: FiniteChain, positions: Mapping[Hashable, tuple[float, float]] | None) -> Any:
+    """Return each state's place as a complex number."""
+    if positions is None:
+        return -np.exp(-2j * np.pi * np.arange(chain.n_states) / chain.n_states)
+    if missing := [state for state in chain.states if state not in positions]:
+        raise ValueError(f"positions has no place for state {missing[0]!r}. Give each an (x, y).")
+    return np.array([complex(*positions[state]) for state in chain.states])
+
+
+def _curve(
+    source: complex, target: complex, centre: complex, radius: float
+) -> tuple[list[complex], complex]:
+    """Return a move's Bezier points, from rim to rim, and the place for its label."""
+    if source == target:  # a loop points away from the other states
+        out = radius * (np.exp(1j * np.angle(source - centre)) if source != centre else 1j)
+        turn = np.exp(0.45j)
+        spokes = out * turn, 2.3 * out * turn, 2.3 * out / turn, out / turn
+        return [source + spoke for spoke in spokes], source + 2.4 * out
+    # Every move bows to its left, which parts it from its reverse.
+    along, turn = radius * (target - source) / abs(target - source), np.exp(0.3j)
+    first, last = source + along * turn, target - along / turn
+    third, bow = (last - first) / 3, 0.25j * along
+    label_place = first + (1.4 if abs(third) < 1.2 * radius else 0.9) * third + 0.75 * bow
+    return [first, first + third + bow, last - third + bow, last], label_place
+
+
+def _xy(place: complex) -> tuple[float, float]:
+    return place.real, place.imag
 
 
 def convergence(
