@@ -66,6 +66,9 @@ def test_labels_that_look_like_something_else(load, text, states, matrix):
         (",a,b\na,0.5,0.4\nb,0.5,0.5", "Row 'a' .* sums to 0.9"),
         (",a,b\na,0.9,0.5\nb,0.1,0.5", "transpose"),
         ("1,0,0,0\n1,0,0,0", "2 rows and"),
+        ("a,b,state\n0.9,0.1,a\n0.5,0.5,b", "column 3: found labels"),
+        ("from,to,p\na,a,.9\na,b,.1\nb,a,1", "column 2: found labels"),
+        ("from,a,b\nunit,%,%\na,90,10\nb,50,50", "row of units"),
     ],
 )
 def test_faults_are_named(load, text, message):

@@ -28,6 +28,7 @@ MAX_STATES = 2_500
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?")
 _TOTAL = re.compile(r"((grand|row|column) )?(totals?|sums?):?", re.IGNORECASE)
+_REMEDY = "write it as 0.25 or 25%, and keep labels in the first row and the first column"
 _ZERO = frozenset(["", "-", "\N{EN DASH}", "\N{EM DASH}"])
 
 
@@ -49,6 +50,7 @@ def read_matrix(path: FilePath) -> tuple[list[Hashable] | None, Floats]:
     """Return a file's labels, if it has any, and its numbers, with columns in the rows' order."""
     rows = _without_totals(_table(path))
     corner, height, width = rows[0].cells[0], len(rows), len(rows[0].cells)
+    _check_no_later_labels(rows, path)
     if abs(height - width) > 1:
         raise FormatError(
             f"{path}, line {rows[0].line}: the table has {height} rows and {width} columns; "
@@ -120,6 +122,17 @@ def _table(path: FilePath) -> list[Row]:
     return [row._replace(cells=[row.cells[j] for j in used]) for row in rows]
 
 
+def _check_no_later_labels(rows: list[Row], path: FilePath) -> None:
+    body = rows[1:]
+    for j in range(1, len(rows[0].cells)) if len(body) > 1 else ():
+        if not any(_is_number(row.cells[j]) or row.cells[j] in _ZERO for row in body):
+            raise FormatError(
+                f"{path}, line {body[0].line}, column {j + 1}: found labels, such as "
+                f"{body[0].cells[j][:40]!r}, but only the first column may hold them; give a "
+                "square table, with the states down the first column and along the first row"
+            )
+
+
 def _is_header(row: Row) -> bool:
     return not row.cells[0] and all(map(_INTEGER.fullmatch, filter(None, row.cells)))
 
@@ -189,7 +202,7 @@ def _numbers(rows: list[Row], columns: list[str] | None, path: FilePath) -> Floa
     try:
         numbers = Numbers(1).parse(words, locate)
     except DataError as error:
-        raise FormatError(f"{str(error).rpartition(';')[0]}; write it as 0.25 or 25%") from None
+        raise FormatError(f"{str(error).rpartition(';')[0]}; {_REMEDY}") from None
     if not np.isfinite(numbers).all():
         position = int(np.isfinite(numbers).argmin())
         raise FormatError(
@@ -206,7 +219,8 @@ def _match(columns: list[str], labels: list[str], place: str) -> list[int]:
         if not label or not known.accepts(label) or np.ma.is_masked(known.parse([label], str)):
             raise FormatError(
                 f"{place}: the row {label!r} has no column of its own among {columns[:20]}; "
-                "label the rows and the columns with the same states"
+                "label the rows and the columns with the same states, with no row of units between "
+                "the labels and the numbers"
             )
     return list(known.parse(labels, str).tolist())
 
