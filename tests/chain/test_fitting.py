@@ -26,6 +26,10 @@ def test_counts_match_the_reference(monkeypatch, piece_steps, max_dense):
         assert fit.n_observations == (np.concatenate(batch) < n).sum()
 
 
+def test_counts_pass_a_byte():
+    assert mx.MarkovChain.fit("a" * 257 + "ba" * 700).counts.tolist() == [[256, 700], [700, 0]]
+
+
 def test_markovs_own_chain(data):
     fit = mx.MarkovChain.fit((data / "chain/onegin_vc.txt").read_text().strip(), states="VC")
     assert_allclose(fit.model.transitions, mx.examples.onegin().transitions, atol=0.002)

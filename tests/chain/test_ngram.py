@@ -75,6 +75,29 @@ def test_without_boundaries_each_length_sums_to_1(smoothing):
     assert len(model.sample(50, rng=0)) == 50
 
 
+@pytest.mark.parametrize("smoothing", SMOOTHINGS)
+def test_a_fit_sums_over_gaps(smoothing):
+    x = [list("abba"), ["a", "b", None, "a"], ["a", np.nan, "b", "a"]]
+    fit = mx.NGram.fit(x, smoothing=smoothing)
+    assert -np.inf < fit.log_likelihood == pytest.approx(fit.model.log_likelihood(x).sum())
+    wide = [*range(1000), None, None, None, 0]
+    assert mx.NGram.fit(wide, smoothing=smoothing).log_likelihood is None
+
+
+def test_every_layout_gives_the_same_model():
+    x = np.random.default_rng(0).integers(9, size=1000).astype(float)
+    x[::50] = np.nan
+    with_masked = [np.ma.masked if np.isnan(step) else step for step in x.tolist()]
+    assert (
+        mx.NGram.fit(x).model == mx.NGram.fit(x.tolist()).model == mx.NGram.fit(with_masked).model
+    )
+
+
+def test_nothing_but_gaps():
+    with pytest.raises(mx.DataError, match="Every step of the data is missing"):
+        mx.NGram.fit([None, None], symbols="ab", boundaries=False)
+
+
 def test_an_unseen_context():
     for smoothing in SMOOTHINGS[1:]:
         assert fitted(2, smoothing).model.sample(9, prompt="cc", rng=0)[:2].tolist() == ["c", "c"]

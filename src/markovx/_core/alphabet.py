@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,11 @@ def find_alphabet(chunks: Iterable[Raw], what: str) -> list[Hashable]:
                     "Use a string, a number or a tuple."
                 ) from None
             seen.update(dict.fromkeys(filter(_is_hashable, _distinct(raw))))
+    return alphabet_of(seen, n_steps, what)
+
+
+def alphabet_of(seen: Collection[Any], n_steps: int, what: str) -> list[Hashable]:
+    """Return what `find_alphabet` would, given the distinct values among so many steps."""
     names = list(seen)
     if not set(map(type, names)) <= {str, int}:
         names = list(dict.fromkeys(_as_name(item) for item in seen if not is_missing(item)))

@@ -3,5 +3,8 @@ from numpy.typing import NDArray
 
 from markovx._kernels.layout import Indices
 
-def count_pairs(codes: Indices, counts: NDArray[np.int64]) -> None:
-    """Add 1 to ``counts[codes[t - 1], codes[t]]`` for every t."""
+def count_pairs(codes: Indices, low: NDArray[np.uint8], counts: NDArray[np.int64]) -> None:
+    """Add 1 to ``(low + counts)[codes[t - 1], codes[t]]`` for every t.
+
+    `low` is small enough to stay in cache, and `counts` takes only what overflows from it.
+    """

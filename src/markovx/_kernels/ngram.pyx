@@ -15,8 +15,12 @@ from markovx._kernels.uniform cimport random_bits
 
 import numpy as np
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 cdef enum:
     BLANK = -1  # nothing is known this far back
+    BLOCK = 256  # grams whose cache misses overlap
     SIGNAL_MASK = (1 << 22) - 1
 
 
@@ -45,9 +49,12 @@ cdef class Numbering:
             self.slot(self.pairs[i].context, self.pairs[i].symbol)[0] = i
         return 0
 
-    cdef inline int32_t* slot(self, int32_t context, int32_t symbol) noexcept nogil:
+    cdef inline size_t home(self, int32_t context, int32_t symbol) noexcept nogil:
         cdef uint64_t key = (<uint64_t>context << 32 | <uint32_t>symbol) * 0x9E3779B97F4A7C15ULL
-        cdef size_t at = (key ^ key >> 29) * 0xBF58476D1CE4E5B9ULL >> self.shift
+        return (key ^ key >> 29) * 0xBF58476D1CE4E5B9ULL >> self.shift
+
+    cdef inline int32_t* slot(self, int32_t context, int32_t symbol) noexcept nogil:
+        cdef size_t at = self.home(context, symbol)
         while self.slots[at] >= 0 and (
             self.pairs[self.slots[at]].context != context
             or self.pairs[self.slots[at]].symbol != symbol
@@ -67,6 +74,16 @@ cdef class Numbering:
             if 2 * self.pairs.size() > self.slots.size():
                 self.rehash(65 - self.shift)
         return number
+
+    cdef int add_all(self, int32_t* numbers, int32_t* symbols, int count) except -1 nogil:
+        """Replace each context by the number of its pair, unless its symbol is BLANK."""
+        cdef int i
+        for i in range(count):
+            prefetch(&self.slots[self.home(numbers[i], symbols[i])])
+        for i in range(count):
+            if symbols[i] != BLANK:
+                numbers[i] = self.add(numbers[i], symbols[i])
+        return 0
 
     cdef object to_array(self):
         return copy_of(<int32_t*>self.pairs.data(), 2 * self.pairs.size()).reshape(-1, 2)
@@ -93,24 +110,32 @@ cdef class Trie:
         self, const int32_t[:, :] grams, const double[:] counts, Py_ssize_t n_outcomes,
         double discount, double pseudocount, bint needs_shorter,
     ):
-        cdef Py_ssize_t i, expected = min(grams.shape[0], 1 << 20)
-        cdef int32_t context, entry, k
+        cdef Py_ssize_t first = 0, expected = min(grams.shape[0], 1 << 20)
+        cdef int32_t numbers[BLOCK]
+        cdef int32_t symbols[BLOCK]
+        cdef int i, k, count
         self.memory, self.n_outcomes = grams.shape[1] - 1, n_outcomes
         self.discount, self.pseudocount = discount, pseudocount
         self.contexts, self.entries = Numbering(expected), Numbering(expected)
         self.contexts.add(-1, BLANK)
+        self.seen.reserve(expected)
         with nogil:
-            for i in range(grams.shape[0]):
-                context = 0
+            while first < grams.shape[0]:
+                count = min(<Py_ssize_t>BLOCK, grams.shape[0] - first)
+                for i in range(count):
+                    numbers[i] = symbols[i] = 0
                 for k in range(self.memory - 1, -1, -1):
-                    if grams[i, k] == BLANK:
-                        break
-                    context = self.contexts.add(context, grams[i, k])
-                entry = self.entries.add(context, grams[i, self.memory])
-                if entry == <int32_t>self.seen.size():
-                    self.seen.push_back(0)
-                self.seen[entry] += counts[i]
-                if i & SIGNAL_MASK == SIGNAL_MASK:
+                    for i in range(count):
+                        symbols[i] = BLANK if symbols[i] == BLANK else grams[first + i, k]
+                    self.contexts.add_all(numbers, symbols, count)
+                for i in range(count):
+                    symbols[i] = grams[first + i, self.memory]
+                self.entries.add_all(numbers, symbols, count)
+                self.seen.resize(self.entries.pairs.size())
+                for i in range(count):
+                    self.seen[numbers[i]] += counts[first + i]
+                first += count
+                if not first & SIGNAL_MASK:
                     with gil:
                         PyErr_CheckSignals()
             self.counts = self.seen

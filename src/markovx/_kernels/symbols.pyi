@@ -17,5 +17,8 @@ def look_up(values: NDArray[Any], first: int, table: Indices, out: Indices) -> b
 def look_up_objects(values: list[Any], positions: dict[Hashable, int], out: Indices) -> bool:
     """Write ``positions.get(value, -1)``, and return whether all were found."""
 
+def number_objects(values: list[Any], positions: dict[Hashable, int], out: NDArray[Any]) -> None:
+    """Write ``positions.setdefault(value, len(positions))``, as int32."""
+
 def add_by_code(codes: Indices, rows: Floats, sums: Floats) -> None:
     """Add each of `rows` to the row of `sums` that its code names."""

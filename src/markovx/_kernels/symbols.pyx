@@ -2,7 +2,7 @@
 
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
-from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from markovx._kernels.memory cimport Span, indices, span_of
 
@@ -65,6 +65,22 @@ def look_up_objects(list values, dict positions, out):
         codes[t] = <Py_ssize_t><object>position if position else -1
         found &= position != NULL
     return found
+
+
+def number_objects(list values, dict positions, out):
+    cdef Span span = span_of(out, sizeof(int32_t))
+    cdef int32_t* codes = <int32_t*>span.data
+    cdef Py_ssize_t t
+    cdef PyObject* position
+    for t, value in enumerate(values):
+        if t == span.size:  # as above
+            break
+        position = PyDict_GetItemWithError(positions, value)
+        if position:
+            codes[t] = <Py_ssize_t><object>position
+        else:
+            codes[t] = len(positions)
+            positions[value] = codes[t]
 
 
 def add_by_code(const Py_ssize_t[::1] codes, const double[:, ::1] rows, double[:, ::1] sums):

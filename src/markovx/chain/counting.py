@@ -33,7 +33,8 @@ def count_moves(data: Observations, encoder: Encoder) -> Tally:
     n, parts = encoder.missing, list(pieces(data))
     firsts, lasts = np.full((2, len(data.lengths)), n)
     # A chunk must outweigh the table that it fills.
-    size = 16 * min(n, MAX_DENSE_STATES) ** 2 // PIECE_STEPS + 16
+    is_dense = n <= MAX_DENSE_STATES
+    size = (16 * n**2 if is_dense else n) // PIECE_STEPS + 16
 
     def read(chunk: int) -> Iterator[tuple[Codes, Codes]]:
         for piece in parts[chunk * size : (chunk + 1) * size]:
@@ -41,9 +42,11 @@ def count_moves(data: Observations, encoder: Encoder) -> Tally:
 
     def dense(chunk: int) -> Any:
         counts = np.zeros((n + 1, n + 1), dtype=np.int64)
+        low = np.zeros(counts.shape, dtype=np.uint8)
         for codes, seams in read(chunk):
-            count_pairs(codes, counts)
+            count_pairs(codes, low, counts)
             np.subtract.at(counts.reshape(-1), codes[seams - 1] * (n + 1) + codes[seams], 1)
+        counts += low
         return counts
 
     def sparse(chunk: int) -> Any:
@@ -51,7 +54,7 @@ def count_moves(data: Observations, encoder: Encoder) -> Tally:
         sources, targets = np.concatenate(pairs, axis=1)
         return csr_array((np.ones_like(sources), (sources, targets)), shape=(n + 1, n + 1))
 
-    work = dense if n <= MAX_DENSE_STATES else sparse
+    work = dense if is_dense else sparse
     counts = fold_chunks(work, -(-len(parts) // size), lambda a, b: a + b, description="Counting")
     n_missing = int(counts[:, [n]].sum() + (firsts[data.lengths > 0] == n).sum())
     return Tally(counts[:n, :n], firsts, lasts, data.n_steps - n_missing)

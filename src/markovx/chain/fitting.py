@@ -17,12 +17,15 @@ from markovx._core.errors import DataError
 from markovx._core.fit import Fit
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
+from markovx._core.observations import read_observations
 from markovx.chain.counting import Tally, count_moves
 from markovx.chain.graphs import Mask, as_dense
-from markovx.chain.paths import read_for_fit
+from markovx.chain.paths import names_for_fit
 
 if TYPE_CHECKING:
     from markovx.chain.model import MarkovChain
+
+_BLOCK_CELLS = 1 << 13
 
 
 class Unset(enum.Enum):
@@ -100,7 +103,8 @@ def fit_chain(
     """Do the work of `MarkovChain.fit`."""
     added = pseudocount(smoothing)
     ends = [] if end is None or end is Unset.UNSET else [end]
-    data, names = read_for_fit(x, states, "state", ends)
+    data = read_observations(x, ())
+    names = names_for_fit(data, states, "state", ends)
     n, absorbs = len(names), names.mask([] if absorbing is None else absorbing) | names.mask(ends)
     tally = count_moves(data, Encoder(names))
     counts, n_observed = _with_ends(tally, names, absorbs, end)
@@ -182,7 +186,11 @@ def _weights(counts: Any, absorbs: Mask, added: float) -> Any:
 
 def _log_sum(counts: Any, probabilities: Any) -> float:
     """Return the sum of ``counts * log(probabilities)`` over the counts that are not 0."""
-    if isinstance(counts, np.ndarray):
-        return float(np.vdot(counts, np.log(np.maximum(probabilities, np.finfo(float).tiny))))
-    seen = counts.tocoo()
-    return _log_sum(seen.data, probabilities[seen.row, seen.col]) if seen.nnz else 0.0
+    if not isinstance(counts, np.ndarray):
+        seen = counts.tocoo()
+        return _log_sum(seen.data, probabilities[seen.row, seen.col]) if seen.nnz else 0.0
+    # In blocks that stay in cache, since fresh memory costs more than the logarithms.
+    height = max(_BLOCK_CELLS * len(counts) // counts.size, 1)
+    blocks = (slice(first, first + height) for first in range(0, len(counts), height))
+    tiny = np.finfo(np.float64).tiny
+    return float(sum(np.vdot(counts[b], np.log(probabilities[b].clip(tiny))) for b in blocks))

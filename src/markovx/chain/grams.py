@@ -12,12 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arguments import check_result_size, whole_number
-from markovx._core.encoding import Encoder
 from markovx._core.errors import ModelError
 from markovx._core.labelled import read_numbers
-from markovx._core.observations import Observations
 from markovx.chain.graphs import Indices
-from markovx.chain.paths import pieces
 
 Grams: TypeAlias = NDArray[np.int32]
 
@@ -27,26 +24,25 @@ MAX_MEMORY = 1_000
 
 
 def padded_codes(
-    data: Observations, encoder: Encoder, memory: int, *, boundaries: bool
+    steps: Grams, lengths: Indices, n_symbols: int, memory: int, *, boundaries: bool
 ) -> tuple[Grams, Indices]:
     """Return the sequences end to end, each after `memory` codes of padding, and their starts.
 
     Missing steps are `GAP`. With boundaries, the padding ends in a start, and a stop follows.
     """
-    n, extra = encoder.missing, memory + boundaries
-    size = data.n_steps + extra * len(data.lengths)
+    extra = memory + boundaries
+    size = len(steps) + extra * len(lengths)
     check_result_size(4 * size * (memory + 3), "The grams of this data")
-    starts = data.offsets[:-1] + extra * np.arange(len(data.lengths)) + memory
+    starts = np.cumsum(lengths + extra) - lengths - boundaries
+    runs = np.column_stack(np.broadcast_arrays(memory, lengths, boundaries))
+    is_step = np.repeat(np.tile([False, True, False], len(lengths)), runs.ravel())
     codes = np.full(size, BLANK, dtype=np.int32)
-    for piece in pieces(data):
-        sizes = np.diff(data.offsets[piece.first : piece.last + 1].clip(piece.start, piece.stop))
-        shifts = np.repeat(memory + extra * np.arange(piece.first, piece.last), sizes)
-        found = piece.encode(data, encoder)
-        codes[np.arange(piece.start, piece.stop) + shifts] = np.where(found == n, GAP, found)
+    codes[is_step] = steps
+    codes[codes == n_symbols] = GAP
     if boundaries:
-        codes[starts + data.lengths] = n
+        codes[starts + lengths] = n_symbols
         if memory:
-            codes[starts - 1] = n + 1
+            codes[starts - 1] = n_symbols + 1
     return codes, starts
 
 

@@ -55,7 +55,7 @@ class InhomogeneousChain(DiscreteProcess):
         is_list = np.iterable(matrices) and not (is_frame(matrices) or is_sparse(matrices))
         if not is_list or not (matrices := list(matrices)):
             raise ModelError("matrices must be a list of transition matrices, one for each step.")
-        self._states = names = state_names(states, matrices[0])
+        self._states = names = state_names(states, matrices[0], "matrices[0]")
         self._matrices = tuple(
             StochasticMatrix(matrix, names, names, f"matrices[{t}]", normalize=normalize)
             for t, matrix in enumerate(matrices)

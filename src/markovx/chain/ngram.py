@@ -29,8 +29,8 @@ from markovx.chain.grams import BLANK, Grams
 from markovx.chain.graphs import Indices
 from markovx.chain.likelihood import perplexities
 from markovx.chain.model import MarkovChain
-from markovx.chain.ngram_paths import generate, row_sampler, score_sequences, unroll
-from markovx.chain.paths import read_for_fit
+from markovx.chain.ngram_paths import can_bridge, generate, row_sampler, score_sequences, unroll
+from markovx.chain.paths import all_codes, names_and_codes, names_for_fit
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
@@ -48,6 +48,10 @@ class _Lenient(Encoder):
     def encode(self, raw: Any) -> Indices:
         codes, _ = self.find(raw)
         return np.where(codes < 0, self._unknown, codes)
+
+
+def _encoder(names: Names, unknown: Hashable) -> Encoder:
+    return Encoder(names) if unknown is None else _Lenient(names, unknown)
 
 
 class NGram(Value):
@@ -94,14 +98,14 @@ class NGram(Value):
             symbols = Names(symbols, len(symbols), "symbol")
         if isinstance(smoothing, str) and smoothing != KNESER_NEY:
             raise ModelError(f'smoothing is {smoothing!r}. Give None, a count or "{KNESER_NEY}".')
-        if not 0 < discount <= 1:
+        if not (isinstance(discount, int | float | np.number) and 0 < discount <= 1):
             raise ModelError(f"discount is {discount!r}, but must be above 0 and at most 1.")
         is_kneser_ney = smoothing == KNESER_NEY
         added = 0.0 if is_kneser_ney else pseudocount(smoothing)
         self._symbols, self._boundaries, self._unknown = symbols, bool(boundaries), unknown
         self._smoothing = KNESER_NEY if is_kneser_ney else added or None
         self._discount = float(discount)
-        self._encoder = Encoder(symbols) if unknown is None else _Lenient(symbols, unknown)
+        self._encoder = _encoder(symbols, unknown)
         grams = coded.read_grams(grams, len(symbols), boundaries=self._boundaries)
         counts = read_numbers(counts, "counts")
         if counts.shape != grams.shape[:1] or not (counts.min() > 0 and np.isfinite(counts.sum())):
@@ -125,6 +129,9 @@ class NGram(Value):
     ) -> Fit[NGram]:
         """Count the grams in one sequence or a batch. A gap hides all that came before it.
 
+        The log-likelihood sums over what gaps may hide. It is None if that takes more than
+        20 million terms; `log_likelihood` will still compute it on request.
+
         Parameters
         ----------
         x : sequence or batch
@@ -140,10 +147,18 @@ class NGram(Value):
         ('a', 'n')
         """
         memory = coded.read_memory(memory, "memory")
-        data, names = read_for_fit(x, symbols, "symbol", [] if unknown is None else [unknown])
-        encoder = Encoder(names) if unknown is None else _Lenient(names, unknown)
-        codes, _ = coded.padded_codes(data, encoder, memory, boundaries=boundaries)
+        data, extra = read_observations(x, ()), [] if unknown is None else [unknown]
+        if symbols is None:
+            names, steps = names_and_codes(data, "symbol", extra)
+        else:
+            names = names_for_fit(data, symbols, "symbol", extra)
+            steps = all_codes(data, _encoder(names, unknown))
+        codes, starts = coded.padded_codes(
+            steps, data.lengths, len(names), memory, boundaries=boundaries
+        )
         grams = coded.observed_grams(codes, memory, len(names))
+        if not len(grams):
+            raise DataError("Every step of the data is missing, so there is nothing to fit.")
         model = cls(
             grams,
             np.ones(len(grams)),
@@ -153,12 +168,15 @@ class NGram(Value):
             boundaries=boundaries,
             unknown=unknown,
         )
-        # Marginalising a gap costs a pass over all the symbols, which a fit does not spend.
-        has_gaps = codes.min() == coded.GAP
+        log_likelihood: float | None = None
+        if codes.min() != coded.GAP:
+            log_likelihood = model._trie.own_log_likelihood()
+        elif can_bridge(codes, memory, len(names)):
+            log_likelihood = float(model._score_codes(codes, starts, data.lengths)[0].sum())
         n_free = int(model._trie.n_contexts_seen()) * (model._n_outcomes - 1)
         return Fit(
             model=model,
-            log_likelihood=None if has_gaps else model._trie.own_log_likelihood(),
+            log_likelihood=log_likelihood,
             n_parameters=None if model.smoothing else n_free,
             n_observations=len(grams),
         )
@@ -294,16 +312,20 @@ class NGram(Value):
         return MarkovChain(transitions, states=states, initial={(): 1})
 
     def _score(self, data: Any) -> tuple[Floats, Indices]:
+        steps = all_codes(data, self._encoder)
         codes, starts = coded.padded_codes(
-            data, self._encoder, self._memory, boundaries=self._boundaries
+            steps, data.lengths, len(self._symbols), self._memory, boundaries=self._boundaries
         )
-        lengths = data.lengths + self._boundaries
+        return self._score_codes(codes, starts, data.lengths)
+
+    def _score_codes(self, codes: Grams, starts: Indices, sizes: Indices) -> tuple[Floats, Indices]:
+        lengths = sizes + self._boundaries
         return score_sequences(self._trie, codes, starts, lengths, self._memory, len(self._symbols))
 
     def _prompt(self, prompt: Any) -> Grams:
         data = read_observations(prompt, ())
-        codes, _ = coded.padded_codes(data, self._encoder, 0, boundaries=False)
-        if data.is_batch or (codes < 0).any():
+        codes = all_codes(data, self._encoder)
+        if data.is_batch or (codes == self._encoder.missing).any():
             raise DataError("The prompt must be one sequence of symbols, with none missing.")
         return codes
 

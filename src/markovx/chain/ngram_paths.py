@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from markovx.chain.ngram import NGram
 
 _CHUNK_TEXTS = 1 << 12
+_MAX_UNASKED_TERMS = 2e7
 
 
 def score_sequences(
@@ -49,6 +50,13 @@ def score_sequences(
             logs[gap:done], logs[gap] = 0, total
     sums = np.add.reduceat(logs, np.column_stack([starts, starts + lengths]).ravel())[::2]
     return np.where(lengths, sums, 0.0), lengths - np.bincount(owners, minlength=len(starts))
+
+
+def can_bridge(codes: Grams, memory: int, n_symbols: int) -> bool:
+    """Return whether summing over the gaps in padded codes is quick enough to do unasked."""
+    n_hidden = (windows(codes, memory) == GAP).sum(axis=1)
+    with np.errstate(over="ignore"):
+        return bool((float(n_symbols) ** n_hidden[n_hidden > 0]).sum() <= _MAX_UNASKED_TERMS)
 
 
 def _bridge(

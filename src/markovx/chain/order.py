@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
 from markovx._core.labelled import Floats
+from markovx._core.observations import read_observations
 from markovx.chain.grams import observed_grams, padded_codes, read_memory
 from markovx.chain.graphs import Indices
-from markovx.chain.paths import read_for_fit
+from markovx.chain.paths import names_and_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +58,9 @@ def order_test(x: Any, *, max_memory: int = 3) -> OrderTest:
     from scipy.special import chdtrc
 
     most = read_memory(max_memory, "max_memory", least=1)
-    data, names = read_for_fit(x, None, "symbol")
-    codes, _ = padded_codes(data, Encoder(names), most, boundaries=False)
+    data = read_observations(x, ())
+    names, steps = names_and_codes(data, "symbol")
+    codes, _ = padded_codes(steps, data.lengths, len(names), most, boundaries=False)
     grams = observed_grams(codes, most, len(names))
     grams = grams[(grams >= 0).all(axis=1)]
     if not len(grams):

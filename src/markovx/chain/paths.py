@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Sized
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from markovx._core.alphabet import find_alphabet
+from markovx._core.alphabet import alphabet_of, find_alphabet
 from markovx._core.encoding import Codes, Encoder
 from markovx._core.errors import DataError
 from markovx._core.names import Names
-from markovx._core.observations import BadObservation, Observations, Raw, read_observations
+from markovx._core.observations import BadObservation, Observations, Raw
+from markovx._kernels.symbols import number_objects
 
 PIECE_STEPS = 1 << 16
 
@@ -55,11 +58,10 @@ def pieces(data: Observations) -> Iterator[Piece]:
         start = stop
 
 
-def read_for_fit(
-    x: Any, given: Iterable[Hashable] | None, what: str, extra: Iterable[Hashable] = ()
-) -> tuple[Observations, Names]:
-    """Return the data and its names: those given, or else those found, sorted. `extra` go last."""
-    data = read_observations(x, ())
+def names_for_fit(
+    data: Observations, given: Iterable[Hashable] | None, what: str, extra: Iterable[Hashable] = ()
+) -> Names:
+    """Return the names that are given, or else those found, sorted. `extra` go last."""
     if given is None:
         found = find_alphabet((piece.read(data) for piece in pieces(data)), what)
     else:
@@ -67,5 +69,40 @@ def read_for_fit(
         found = list(Names(given, len(given), what))
         if not data.n_steps:
             raise DataError("There is no observation in the data, so there is nothing to fit.")
+    return _with_extra(found, extra, what)
+
+
+def all_codes(data: Observations, encoder: Encoder) -> NDArray[np.int32]:
+    """Return the code of every step."""
+    codes = np.empty(data.n_steps, dtype=np.int32)
+    for piece in pieces(data):
+        codes[piece.start : piece.stop] = piece.encode(data, encoder)
+    return codes
+
+
+def names_and_codes(
+    data: Observations, what: str, extra: Iterable[Hashable] = ()
+) -> tuple[Names, NDArray[np.int32]]:
+    """Return the names found and `all_codes`, looking up each Python object only once."""
+    met: dict[Hashable, int] = {}
+    numbers = np.empty(data.n_steps, dtype=np.int32)
+    for piece in pieces(data):
+        if not _number(piece.read(data), met, numbers[piece.start : piece.stop]):
+            names = names_for_fit(data, None, what, extra)
+            return names, all_codes(data, Encoder(names))
+    names = _with_extra(alphabet_of(met, data.n_steps, what), extra, what)
+    return names, Encoder(names).encode(list(met)).astype(np.int32).take(numbers)
+
+
+def _number(raw: Raw, met: dict[Hashable, int], out: NDArray[np.int32]) -> bool:
+    """Write a number for each step, in the order met, if they are a list of hashable objects."""
+    if isinstance(raw, list):
+        with suppress(TypeError):
+            number_objects(raw, met, out)
+            return True
+    return False
+
+
+def _with_extra(found: list[Hashable], extra: Iterable[Hashable], what: str) -> Names:
     found += [name for name in extra if name not in found]
-    return data, Names(found, len(found), what)
+    return Names(found, len(found), what)
