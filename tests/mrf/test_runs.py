@@ -127,6 +127,14 @@ def test_a_cold_lattice_has_no_domain_walls():
         assert set(run.state[:, 0, 0]) == {-1, 1}
 
 
+@pytest.mark.parametrize("by_site", [False, True])
+def test_mixed_signs_without_frustration_start_without_domain_walls(by_site):
+    spins = np.random.default_rng(0).choice([-1, 1], (80, 80))
+    coupling = [spins * np.roll(spins, -1, axis) for axis in range(2)] if by_site else (1, -1)
+    run = mx.Ising((80, 80), 2.5, True, coupling=coupling).sample(5, chains=4, rng=0)
+    assert (run.energy < -1.999).all()
+
+
 @pytest.mark.parametrize("schedule", ["linear", "geometric", np.linspace(0.1, 3, 3000)])
 def test_annealing_beats_a_quench(schedule):
     couplings = np.random.default_rng(0).choice([-1, 1], (2, 48, 48))
