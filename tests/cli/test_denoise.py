@@ -1,3 +1,5 @@
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -39,3 +41,44 @@ def test_a_broken_file_leaves_no_output(markovx, size, message):
     assert result.status == 1
     assert message in result.err
     assert not Path("clean.png").exists()
+
+
+@pytest.mark.parametrize("mode", ["1", "P", "I;16"])
+def test_a_transparent_value_stays_transparent(markovx, mode):
+    image = Image.fromarray(NOISY).convert("L").convert(mode)
+    image.save("noisy.png", transparency=0)
+    assert markovx("denoise", "noisy.png", "-o", "clean.png").status == 0
+    with Image.open("clean.png") as clean:
+        assert (clean.mode, clean.info["transparency"]) == (mode, 0)
+        assert ((np.asarray(clean) > 0) != CLEAN).mean() < 0.01
+
+
+def one_pixel(depth, kind, pixel):
+    def chunk(data):
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    header = b"IHDR" + struct.pack(">IIBB3x", 1, 1, depth, kind)
+    chunks = header, b"IDAT" + zlib.compress(b"\0" + pixel), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (one_pixel(16, 2, bytes(range(6))), "16-bit colour"),
+        (one_pixel(16, 4, bytes(range(4))), "16-bit colour or alpha"),
+        (one_pixel(8, 3, b"\1"), "palette"),
+    ],
+    ids=["colour", "alpha", "palette"],
+)
+def test_what_would_be_misread_is_refused(markovx, data, message):
+    Path("noisy.png").write_bytes(data)
+    result = markovx("denoise", "noisy.png", "-o", "clean.png")
+    assert result.status == 1
+    assert message in result.err
+
+
+def test_an_animation_is_refused(markovx):
+    first, second = (Image.fromarray(frame).convert("L") for frame in (NOISY, CLEAN))
+    first.save("noisy.png", save_all=True, append_images=[second])
+    assert "animation" in markovx("denoise", "noisy.png", "-o", "clean.png").err
