@@ -93,3 +93,20 @@ def test_segmenting_greys_and_colours(rng, palette):
 def test_bad_input(image, options, message):
     with pytest.raises(ValueError, match=message):
         mx.denoise(image, **options)
+
+
+def test_a_blank_background_does_not_hide_the_noise():
+    clean = np.pad(np.full((40, 40), 100.0), 25)
+    noisy = np.where(clean, np.random.default_rng(0).normal(clean, 15), 0)
+    assert (mx.denoise(noisy) - clean).std() < (noisy - clean).std() / 2
+
+
+def test_a_clean_drawing_with_soft_edges_is_left_alone():
+    radii = np.hypot(*np.indices((80, 80)) - 39.7)
+    rings = np.clip(1.5 - abs(radii % 9 - 4), 0, 1)
+    assert abs(mx.denoise(rings) - rings).max() < 0.01
+
+
+@pytest.mark.parametrize("image", [np.eye(20), np.random.default_rng(0).normal(size=(20, 20))])
+def test_next_to_no_noise_changes_nothing(image):
+    assert abs(mx.denoise(image, noise=1e-320) - image).max() < 1e-12

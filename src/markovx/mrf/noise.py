@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _MEDIAN_OF_ABS_NORMAL = 0.6744897501960817
+_MOST_BLANK = 0.95  # beyond which the rest may be only the soft edges of a clean drawing
 
 
 def change_rate(labels: NDArray[Any]) -> float:
@@ -24,12 +25,17 @@ def change_rate(labels: NDArray[Any]) -> float:
 def standard_deviation(image: NDArray[Any]) -> float:
     """Return the size of Gaussian noise, from the median second difference along every axis.
 
-    That difference cancels smooth shading, and the median ignores edges.
+    That difference cancels smooth shading, and the median ignores edges. A background that is
+    blank or saturated, at either end of the range, shows no noise and is left out.
     """
     axes = [axis for axis, side in enumerate(image.shape) if side > 2]
+    is_blank = (image == image.min()) | (image == image.max())
     for axis in axes:
         image = np.diff(image, 2, axis) / 6**0.5
-    return float(np.median(abs(image))) / _MEDIAN_OF_ABS_NORMAL if axes else 0.0
+        along = np.moveaxis(is_blank, axis, 0)
+        is_blank = np.moveaxis(along[:-2] | along[1:-1] | along[2:], 0, axis)
+    telling = image[~is_blank] if is_blank.mean() < _MOST_BLANK else image
+    return float(np.median(abs(telling))) / _MEDIAN_OF_ABS_NORMAL if axes else 0.0
 
 
 def _neighbours(labels: NDArray[Any], inner: tuple[slice, ...]) -> Iterator[NDArray[Any]]:

@@ -129,7 +129,7 @@ def _restore_labels(observed: Bytes, n_labels: int, rate: float | None) -> Bytes
         )
     if rate == 0:
         return observed
-    cost = log((1 - rate) * (n_labels - 1) / rate)
+    cost = log((1 - rate) * (n_labels - 1)) - log(rate)
     field, coupling = (cost * np.eye(n_labels))[observed], max(_COUPLING, 0.55 * cost)
     # A prior that changes more pixels than the noise did is erasing detail, so it is weakened.
     n_noisy = rate * observed.size
@@ -143,7 +143,7 @@ def _restore_labels(observed: Bytes, n_labels: int, rate: float | None) -> Bytes
 def _smooth(values: Floats, noise: float | None) -> Floats:
     channels = np.moveaxis(values, -1, 0)
     pairs = zip(channels, _deviations(values, noise), strict=True)
-    return np.stack([smooth(channel, size) if size else channel for channel, size in pairs], -1)
+    return np.stack([smooth(channel, size) for channel, size in pairs], -1)
 
 
 def _segment(values: Floats, n_labels: int, noise: float | None) -> Floats:

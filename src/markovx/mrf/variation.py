@@ -23,6 +23,8 @@ _SAMPLE_PIXELS = 1 << 14
 
 def smooth(image: Floats, deviation: float) -> Floats:
     """Denoise with the weight that has the least estimated error (Stein, 1981) on a sample."""
+    if deviation <= np.ptp(image) * np.finfo(np.float64).eps:
+        return image
     sample = _patches(image)
     best, least = 0.0, np.inf
     for weight in _WEIGHTS * deviation:
