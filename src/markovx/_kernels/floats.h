@@ -41,6 +41,9 @@ CYTHON_INLINE vec add_products(vec total, floats x, const double* weights) {
 CYTHON_INLINE floats add_where(flags where, floats x, floats y) {
     return _mm512_mask_add_ps(x, where, x, y);
 }
+#elif XSIMD_WITH_SSE2
+// The register is already a mask, which xsimd's cast would spend two more instructions on.
+CYTHON_INLINE floats add_where(flags where, floats x, floats y) { return x + (y & floats(where.data)); }
 #else
 CYTHON_INLINE floats add_where(flags where, floats x, floats y) {
     return x + (y & xsimd::bitwise_cast(where));
