@@ -1,12 +1,14 @@
 """Sum-product messages for a Potts model on any graph, with the labels across the lanes.
 
-A site's cavity distribution c, without one neighbour, sends that neighbour a message proportional
-to ``1 + (exp(beta weight) - 1) c``, so a message costs its length and not the square of it.
+A site's cavity distribution c over q labels, without one neighbour, sends that neighbour the
+message ``floor + q (1 - floor) c``, where ``floor = q / (q - 1 + exp(beta weight))``. So a message
+costs its length and not the square of it.
 Each arc holds the message that comes back along it, as a padded row whose mean is 1, or its logs.
 """
 
-from libc.math cimport INFINITY, NAN, exp, expm1, fabs, fmax, fmin, log, log1p
+from libc.math cimport INFINITY, exp, fabs, fmax, fmin, log, log1p
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from markovx._kernels.arcs cimport Arcs, Field, arcs_of, field_of, int32s
 from markovx._kernels.lanes cimport (
@@ -32,25 +34,29 @@ cdef extern from "pairs.h" nogil:
 cdef enum:
     MOST_LABELS = 256
     TILE_ARCS = 64
+    WINDOW_SITES = 256
 
-LANES, TILE = WIDTH, TILE_ARCS + WIDTH
+LANES, TILE, WINDOW = WIDTH, TILE_ARCS + WIDTH, WINDOW_SITES
 
 
 cdef struct Web:
     Arcs arcs
     const int32_t* sisters
+    const double* floors  # of each arc
     const int32_t* sites
     const int32_t* colours  # of those sites
     Py_ssize_t n_sites
+    bint is_square
     Py_ssize_t n_labels
+    const double* live  # 1 for each label, and 0 for the padding
     Field prior
     double* messages
-    double* beliefs  # if not NULL, write these and send nothing
-    double* scratch  # `room` rows, and then as many numbers, and as many outlets
+    double* scratch  # `room` rows, and then three times as many numbers
     Py_ssize_t room
     double beta
     double damping
     double tolerance  # relative, since a strong field can magnify the smallest entry
+    Py_ssize_t lead  # how many sites ahead to fetch from memory, or 0
 
 
 cdef struct Span:
@@ -58,26 +64,24 @@ cdef struct Span:
     Py_ssize_t count
 
 
-cdef struct Bond:
-    double floor
-    double slope
-
-
-cdef struct Outlet:
-    double* message
-    Bond bond
-
-
-cdef inline Bond bond_of(double weight, double beta, Py_ssize_t n_labels) noexcept nogil:
-    cdef double excess = expm1(beta * weight), floor = n_labels / (n_labels + excess)
-    return Bond(floor, floor * excess)
-
-
 cdef inline Span arcs_from(const Web* web, Py_ssize_t site, Py_ssize_t degree) noexcept nogil:
     """Return a site's arcs. A constant `degree`, where all sites share it, unrolls their loops."""
     if degree:
         return Span(site * degree, degree)
     return Span(web.arcs.starts[site], web.arcs.starts[site + 1] - web.arcs.starts[site])
+
+
+cdef inline void leave_each_out(
+    vec prior, const double* heard, double* cavities, Py_ssize_t stride
+) noexcept nogil:
+    """Find four arcs' cavities without leaving the registers."""
+    cdef vec a = load(heard), b = load(heard + stride)
+    cdef vec c = load(heard + 2 * stride), d = load(heard + 3 * stride)
+    cdef vec early = prior * a * b, late = prior * c * d
+    store(cavities, late * b)
+    store(cavities + stride, late * a)
+    store(cavities + 2 * stride, early * d)
+    store(cavities + 3 * stride, early * c)
 
 
 cdef inline void find_cavities(
@@ -89,11 +93,12 @@ cdef inline void find_cavities(
     cdef vec x
     for k in range(stride // WIDTH):
         x = load(web.prior.values + site * web.prior.pitch + k * WIDTH)
+        if arcs.count == 4:
+            leave_each_out(x, heard + k * WIDTH, cavities + k * WIDTH, stride)
+            continue
         for j in range(arcs.count):
             store(cavities + j * stride + k * WIDTH, x)
             x = x * load(heard + j * stride + k * WIDTH)
-        if web.beliefs:
-            store(web.beliefs + site * stride + k * WIDTH, x)
         x = splat(1)
         for j in reversed(range(1, arcs.count)):
             x = x * load(heard + j * stride + k * WIDTH)
@@ -109,69 +114,92 @@ cdef inline vec row_total(const double* row, Py_ssize_t stride) noexcept nogil:
     return x
 
 
-cdef inline void invert_totals(
-    const double* rows, Py_ssize_t n_rows, Py_ssize_t stride, double* inverses
-) noexcept nogil:
-    """Sum `WIDTH` rows at a time, by folding pairs of them together."""
+cdef inline vec row_totals(const double* rows, Py_ssize_t stride) noexcept nogil:
+    """Sum `WIDTH` rows, by folding pairs of them together."""
     cdef vec sums[15]
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t j
+    for j in range(WIDTH):
+        sums[j] = row_total(rows + j * stride, stride)
+    for j in range(WIDTH - 1):
+        sums[WIDTH + j] = pair_sums(sums[2 * j], sums[2 * j + 1])
+    return sums[2 * WIDTH - 2]
+
+
+cdef inline bint send_tile(
+    const Web* web, Py_ssize_t n_rows, Py_ssize_t stride, bint checks
+) noexcept nogil:
+    """Turn the cavities in the scratch into damped messages. Return whether those were settled."""
+    cdef double* floors = web.scratch + web.room * stride
+    cdef double* slopes = floors + web.room
+    cdef const int32_t* outlets = <int32_t*>(slopes + web.room)
+    cdef double* message
+    cdef vec old, new, slope, floor, unrest = splat(0)
+    cdef vec kept = splat(web.damping), share = splat(1 - web.damping)
+    cdef vec slack = splat(-web.tolerance) * share
+    cdef Py_ssize_t i, k, row
     for i in range(padded(n_rows) // WIDTH):
-        for j in range(WIDTH):
-            sums[j] = row_total(rows + (i * WIDTH + j) * stride, stride)
-        for j in range(WIDTH - 1):
-            sums[WIDTH + j] = pair_sums(sums[2 * j], sums[2 * j + 1])
-        store(inverses + i * WIDTH, splat(1) / sums[2 * WIDTH - 2])
+        row = i * WIDTH
+        floor = load(floors + row) * share
+        slope = (share - floor) * splat(web.n_labels)
+        store(floors + row, floor)
+        store(slopes + row, slope / row_totals(web.scratch + row * stride, stride))
+    for row in range(n_rows):
+        message = web.messages + outlets[row] * stride
+        slope, floor = splat(slopes[row]), splat(floors[row])
+        for k in range(stride // WIDTH):
+            old = load(message + k * WIDTH)
+            new = fma(old, kept, fma(load(web.scratch + row * stride + k * WIDTH), slope, floor))
+            store(message + k * WIDTH, new)
+            if checks:
+                new = size_of(new - old) * load(web.live + k * WIDTH)
+                unrest = larger(unrest, fma(old, slack, new))
+    return checks and max_across(unrest).first() == 0
 
 
-cdef inline bint pass_scaled(Web web, Py_ssize_t stride, Py_ssize_t degree) noexcept nogil:
-    """Send every site's messages, and return whether all of them were settled.
+cdef inline void fetch_ahead(
+    const Web* web, Py_ssize_t site, Py_ssize_t degree, Py_ssize_t stride
+) noexcept nogil:
+    """Ask for a lattice site's rows. An address past the end is never read."""
+    cdef Py_ssize_t k
+    prefetch(web.prior.values + site * web.prior.pitch)
+    for k in range(0, degree * stride, 8):
+        prefetch(web.messages + site * degree * stride + k)
+
+
+cdef inline bint pass_scaled(
+    Web web, Py_ssize_t stride, Py_ssize_t degree, bint settled
+) noexcept nogil:
+    """Send every site's messages, and return whether `settled` still holds.
 
     Each stage runs over a tile of sites of one colour, so that the processor can overlap them.
     """
-    cdef double live[MOST_LABELS]
-    cdef double* inverses = web.scratch + web.room * stride
-    cdef double* message
-    cdef Outlet* outlets = <Outlet*>(inverses + web.room)
-    cdef double weight = NAN  # of the last arc, since most are alike
-    cdef Bond bond, known = Bond(NAN, NAN)
+    cdef double* floors = web.scratch + web.room * stride
+    cdef int32_t* outlets = <int32_t*>(floors + 2 * web.room)
     cdef Span arcs
-    cdef vec x, old, step, unrest = splat(0)
-    cdef vec share = splat(1 - web.damping), slack = splat(-web.tolerance)
-    cdef Py_ssize_t j, k, row, n_rows, first, stop = 0
-    for k in range(stride):
-        live[k] = k < web.n_labels
+    cdef Py_ssize_t n_rows, stop = 0
+    cdef int32_t colour
     while stop < web.n_sites:
-        first, n_rows = stop, 0
-        while (
-            stop < web.n_sites and n_rows < TILE_ARCS and web.colours[stop] == web.colours[first]
-        ):
+        colour, n_rows = web.colours[stop], 0
+        while stop < web.n_sites and n_rows < TILE_ARCS and web.colours[stop] == colour:
             arcs = arcs_from(&web, web.sites[stop], degree)
             find_cavities(&web, web.sites[stop], arcs, web.scratch + n_rows * stride, stride)
-            for j in range(arcs.count):
-                if web.arcs.weights[arcs.first + j] != weight:
-                    weight = web.arcs.weights[arcs.first + j]
-                    known = bond_of(weight, web.beta, web.n_labels)
-                message = web.messages + web.sisters[arcs.first + j] * stride
-                outlets[n_rows + j] = Outlet(message, known)
-                prefetch(message)
+            memcpy(floors + n_rows, web.floors + arcs.first, arcs.count * sizeof(double))
+            memcpy(outlets + n_rows, web.sisters + arcs.first, arcs.count * sizeof(int32_t))
+            if web.lead:
+                fetch_ahead(&web, web.sites[stop] + web.lead, arcs.count, stride)
             n_rows += arcs.count
             stop += 1
-        if web.beliefs:
-            continue
-        invert_totals(web.scratch, n_rows, stride, inverses)
-        for row in range(n_rows):
-            bond, message = outlets[row].bond, outlets[row].message
-            for k in range(stride // WIDTH):
-                old, x = load(message + k * WIDTH), load(web.scratch + row * stride + k * WIDTH)
-                step = fma(x, splat(bond.slope * inverses[row]), splat(bond.floor) - old)
-                step = step * load(&live[k * WIDTH])
-                store(message + k * WIDTH, fma(step, share, old))
-                unrest = larger(unrest, fma(old, slack, size_of(step)))
-    return max_across(unrest).first() == 0
+        if settled:
+            settled = send_tile(&web, n_rows, stride, True)
+        else:
+            send_tile(&web, n_rows, stride, False)
+    return settled
 
 
-cdef inline bint pass_with(Web web, Py_ssize_t stride, bint is_square) noexcept nogil:
-    return pass_scaled(web, stride, 4) if is_square else pass_scaled(web, stride, 0)
+cdef inline bint pass_with(Web web, Py_ssize_t stride, bint settled) noexcept nogil:
+    if web.is_square:
+        return pass_scaled(web, stride, 4, settled)
+    return pass_scaled(web, stride, 0, settled)
 
 
 cdef inline double log_add(double x, double y) noexcept nogil:
@@ -192,10 +220,6 @@ cdef bint pass_logs(Web web) noexcept nogil:
             belief[k] = web.prior.values[site * web.prior.pitch + k]
             for arc in range(web.arcs.starts[site], web.arcs.starts[site + 1]):
                 belief[k] += web.messages[arc * n + k]
-            if web.beliefs:
-                web.beliefs[site * n + k] = belief[k]
-        if web.beliefs:
-            continue
         for arc in range(web.arcs.starts[site], web.arcs.starts[site + 1]):
             bond, others = web.beta * web.arcs.weights[arc], -INFINITY
             for k in range(n):
@@ -212,23 +236,71 @@ cdef bint pass_logs(Web web) noexcept nogil:
     return change <= web.tolerance
 
 
+cdef inline bint pass_window(Web web, Py_ssize_t window, bint settled) noexcept nogil:
+    web.sites += window * WINDOW_SITES
+    web.colours += window * WINDOW_SITES
+    web.n_sites = min(web.n_sites - window * WINDOW_SITES, <Py_ssize_t>WINDOW_SITES)
+    if not web.floors:
+        return pass_logs(web) and settled
+    if web.n_labels <= WIDTH:
+        return pass_with(web, WIDTH, settled)
+    if web.n_labels <= 2 * WIDTH:
+        return pass_with(web, 2 * WIDTH, settled)
+    return pass_scaled(web, padded(web.n_labels), 0, settled)
+
+
 def propagate(
-    graph, sites, colours, prior, messages, beliefs, scratch, Py_ssize_t n_labels, double beta,
-    double damping, double tolerance, bint in_logs, bint is_square,
+    graph, floors, sites, colours, prior, messages, scratch, Py_ssize_t n_labels, double beta,
+    double damping, double tolerance, bint is_square, Py_ssize_t n_passes, Py_ssize_t lag,
+    Py_ssize_t first, Py_ssize_t stop, Py_ssize_t spread,
 ):
+    cdef double live[MOST_LABELS]
     cdef Web web = Web(
-        arcs_of(graph), int32s(graph.sisters), int32s(sites), int32s(colours), len(sites), n_labels,
-        field_of(prior), doubles(messages), doubles(beliefs), doubles(scratch), len(scratch), beta,
-        damping, tolerance,
+        arcs_of(graph), int32s(graph.sisters), doubles(floors), int32s(sites), int32s(colours),
+        len(sites), is_square, n_labels, &live[0], field_of(prior), doubles(messages),
+        doubles(scratch), len(scratch), beta, damping, tolerance, 0,
     )
-    cdef bint settled
+    cdef Py_ssize_t k, front, window, n_windows = (web.n_sites + WINDOW_SITES - 1) // WINDOW_SITES
+    cdef bint is_last, is_calm, settled = True
     with nogil:
-        if in_logs:
-            settled = pass_logs(web)
-        elif n_labels <= WIDTH:
-            settled = pass_with(web, WIDTH, is_square)
-        elif n_labels <= 2 * WIDTH:
-            settled = pass_with(web, 2 * WIDTH, is_square)
-        else:
-            settled = pass_scaled(web, padded(n_labels), 0)
+        for k in range(MOST_LABELS):
+            live[k] = k < n_labels
+        for front in range(first, stop + (n_passes - 1) * (lag + spread)):
+            for k in range(n_passes):
+                window, is_last = front - k * lag, k == n_passes - 1
+                if first - k * spread <= window < stop + k * spread:
+                    web.lead = (lag + 1) * WINDOW_SITES if k == 0 and not is_last else 0
+                    is_calm = pass_window(web, window % n_windows, settled and is_last)
+                    settled &= is_calm or not is_last
     return settled
+
+
+def gather_beliefs(graph, prior, messages, beliefs, bint in_logs):
+    cdef Arcs arcs = arcs_of(graph)
+    cdef Field given = field_of(prior)
+    cdef const double* heard = doubles(messages)
+    cdef double* belief = doubles(beliefs)
+    cdef double total
+    cdef Py_ssize_t k, arc, site, n_sites = len(beliefs), n = beliefs.shape[1]
+    cdef Py_ssize_t stride = messages.shape[1]
+    with nogil:
+        for site in range(n_sites):
+            memcpy(belief, given.values + site * given.pitch, n * sizeof(double))
+            for arc in range(arcs.starts[site], arcs.starts[site + 1]):
+                for k in range(n):
+                    if in_logs:
+                        belief[k] += heard[arc * stride + k]
+                    else:
+                        belief[k] *= heard[arc * stride + k]
+            if in_logs:
+                total = -INFINITY
+                for k in range(n):
+                    total = fmax(total, belief[k])
+                for k in range(n):
+                    belief[k] = exp(belief[k] - total)
+            total = 0
+            for k in range(n):
+                total += belief[k]
+            for k in range(n):
+                belief[k] /= total
+            belief += n

@@ -3,20 +3,29 @@
 Sites send in turn, each hearing the newest messages. That converges sooner than sending all at
 once, and needs one copy of the messages. On a forest they go to the roots and back, which is exact
 in one round.
+
+A large lattice is cut into bands, which make several iterations for each time that their messages
+come from memory. The even bands run at once, narrowing with each iteration so that none hears stale
+news; then the odd ones do, widening to fill the gaps.
 """
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
+from markovx._core.arguments import check_result_size
 from markovx._core.progress import progress
+from markovx._core.threads import run_chunks
 from markovx._kernels import build_of
 from markovx._kernels.layout import Floats
 from markovx.mrf.aligned import aligned_zeros
 from markovx.mrf.energy import Energy
 from markovx.mrf.graph import Graph, sorted_sites
 
-_WINDOW = 512  # sites whose messages stay in cache while their colours take turns
+_BAND_WINDOWS = 64
+_LEAST_FUSED, _MOST_FUSED = 8, 16  # iterations; few at first, since few may be needed
 # Beyond these, in beta times weight, a product of messages could leave the range of a double, or
 # a repelling bond's message would lose its small entries to cancellation.
 _SCALED_SITE, _SCALED_REPULSION = 250.0, 10.0
@@ -28,45 +37,73 @@ def propagate(
     """Return each site's beliefs, the number of iterations, and whether the messages settled."""
     graph, n_labels = energy.graph, energy.n_labels
     kernel = build_of("beliefs", n_labels)
-    least, greatest = energy.weight_range
     degree = int(np.diff(graph.starts).max())
     is_square = degree == 4 and len(graph.heads) == 4 * graph.n_sites
-    in_logs = -beta * least > _SCALED_REPULSION or (
-        beta * max(-least, greatest) * degree > _SCALED_SITE
-        and beta * _site_strengths(graph).max() > _SCALED_SITE
-    )
+    in_logs = _needs_logs(graph, beta, degree)
     stride = n_labels if in_logs else -(-n_labels // kernel.LANES) * kernel.LANES
+    check_result_size(8 * stride * (len(graph.heads) + graph.n_sites), "Belief propagation")
     prior = aligned_zeros((len(energy.table), stride))
     logs = np.subtract(energy.table, _row_maxima(energy.table), out=prior[:, :n_labels])
     logs *= beta
-    messages = aligned_zeros((len(graph.heads), stride))
+    messages, floors = aligned_zeros((len(graph.heads), stride)), None
     if not in_logs:
         np.exp(logs, out=logs)
         messages.fill(1)
-    scratch = aligned_zeros((kernel.TILE + degree, stride + 4))
+        floors = n_labels / (n_labels - 1 + np.exp(beta * graph.weights))
     if graph.forest_order is None:
-        sites = sorted_sites(np.arange(graph.n_sites) // _WINDOW, graph.colours)
+        sites = sorted_sites(np.arange(graph.n_sites) // kernel.WINDOW, graph.colours)
     else:
         sites, damping = np.concatenate([graph.forest_order[::-1], graph.forest_order]), 0.0
-    colours = graph.colours[sites]
+    colours, lag = graph.colours[sites], -(-_reach(energy) // kernel.WINDOW)
+    bands = _bands(-(-len(sites) // kernel.WINDOW), lag)
 
-    def visit(beliefs: Floats | None = None) -> bool:
-        settled: bool = kernel.propagate(
-            graph, sites, colours, prior, messages, beliefs, scratch,
-            n_labels, beta, damping, tolerance, in_logs, is_square,
-        )  # fmt: skip
-        return settled
+    def send(spans: list[tuple[int, int]], count: int, spread: int) -> bool:
+        def send_band(band: int) -> bool:
+            scratch = aligned_zeros((kernel.TILE + degree, stride + 3))
+            settled: bool = kernel.propagate(
+                graph, floors, sites, colours, prior, messages, scratch, n_labels, beta, damping,
+                tolerance, is_square, count, lag, *spans[band], spread,
+            )  # fmt: skip
+            return settled
+
+        return all(run_chunks(send_band, len(spans), description="Propagating beliefs"))
 
     n_iterations, settled = 0, False
     with progress(max_iter, "Propagating beliefs", "iteration") as advance:
         while n_iterations < max_iter and not settled:
-            settled = visit()
-            n_iterations += 1
-            advance(1)
-    beliefs = np.empty((graph.n_sites, stride))
-    visit(beliefs)
-    beliefs = np.exp(beliefs - _row_maxima(beliefs)) if in_logs else beliefs[:, :n_labels]
-    return beliefs / np.einsum("ij->i", beliefs)[:, np.newaxis], n_iterations, settled
+            if len(bands) == 1:
+                count, settled = 1, send(bands, 1, lag)
+            else:
+                count = min(max(n_iterations // 2, _LEAST_FUSED), _MOST_FUSED)
+                count = min(count, max_iter - n_iterations)
+                settled = send(bands[::2], count, -lag) & send(bands[1::2], count, lag)
+            n_iterations += count
+            advance(count)
+    beliefs = np.empty((graph.n_sites, n_labels))
+    kernel.gather_beliefs(graph, prior, messages, beliefs, in_logs)
+    return beliefs, n_iterations, settled
+
+
+def _needs_logs(graph: Graph, beta: float, degree: int) -> bool:
+    least, greatest = graph.weights.min(initial=0), graph.weights.max(initial=0)
+    return bool(-beta * least > _SCALED_REPULSION) or bool(
+        beta * max(-least, greatest) * degree > _SCALED_SITE
+        and beta * _site_strengths(graph).max() > _SCALED_SITE
+    )
+
+
+def _reach(energy: Energy) -> int:
+    """Return a bound on how far apart two neighbours are in the order of sending, as a ring."""
+    if not energy.is_lattice or energy.graph.forest_order is not None:
+        return energy.n_sites
+    return energy.n_sites // next(side for side in energy.shape if side > 1)
+
+
+def _bands(n_windows: int, lag: int) -> list[tuple[int, int]]:
+    """Return one band, or an even number, each wide enough to keep the two beside it apart."""
+    n_pairs = n_windows // (2 * max(_BAND_WINDOWS, 2 * _MOST_FUSED * lag + 2))
+    n_bands = max(2 * n_pairs, 1)
+    return list(pairwise(n_windows * band // n_bands for band in range(n_bands + 1)))
 
 
 def _site_strengths(graph: Graph) -> Floats:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import check_result_size
 from markovx._core.errors import ModelError
 from markovx._kernels import graphs
 from markovx._kernels.graph_types import Bytes, Sites
@@ -124,3 +125,4 @@ def _check_size(n_arcs: int) -> None:
             f"This needs a list of {n_arcs:,} neighbours, and the limit is {MAX_ARCS:,}. "
             "Use fewer sites."
         )
+    check_result_size(16 * n_arcs, "The list of bonds")
