@@ -78,7 +78,7 @@ def test_belief_propagation(row):
 
     def call(field=field):
         model = mx.Potts(field.shape[:2], 8, 0.7, False, field=field)
-        return model.marginals(damping=0.5, tolerance=0, max_iter=iterations)
+        return model.marginals(method="bp", damping=0.5, tolerance=0, max_iter=iterations)
 
     ours = row.ours(call, units=iterations * 4 * 256 * 255, unit="message")
     assert ours.iterations == iterations

@@ -152,6 +152,16 @@ def test_wolff_counts_clusters_at_equilibrium_and_not_at_the_start():
     assert run._plan.n_clusters == 1
 
 
+@pytest.mark.parametrize("shape", [(301, 255), (41, 42, 43), (1, 70_001)])
+def test_a_large_lattice_finds_energies_without_listing_its_bonds(shape):
+    coupling = np.random.default_rng(0).choice([-0.5, 0.5], (len(shape), *shape))
+    model = mx.Ising(shape, 0.4, True, coupling=coupling, field=0.25)
+    states = model.sample(2, chains=2, start="random", rng=0).state
+    by_site = mx.Ising(shape, 0.4, True, coupling=coupling, field=np.full(shape, 0.25))
+    assert_array_equal(model.energy(states), by_site.energy(states))
+    assert "graph" not in vars(model._energy)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_67_million_spins_need_under_150_mb():
     code = """

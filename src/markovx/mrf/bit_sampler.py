@@ -126,6 +126,14 @@ class BitSampler(LocalSampler):
         changes = self._tallies(state, betas, seed, position, history, 2)
         sums = _sums(state) + changes.cumsum(axis=0)
         _sums(state)[:] = sums[-1]
+        return self._tallies_of(sums)
+
+    def scores(self, labels: Labels) -> Floats:
+        """Return the score of each of some labellings, without listing the bonds."""
+        rows = labels.reshape(-1, prod(self._sides))
+        return self._tallies_of(np.reshape([_sums(self.pack(row)) for row in rows], (-1, 2)))[:, 0]
+
+    def _tallies_of(self, sums: Floats) -> Floats:
         tallies: Floats = self._offsets + np.einsum("ti,ij->tj", sums, self._slopes)
         return tallies
 

@@ -20,7 +20,8 @@ from markovx._core.names import Names
 from markovx._core.sampling import new_seed
 from markovx._core.value import Value
 from markovx._kernels.layout import Floats
-from markovx.mrf import beliefs, parameters
+from markovx.mrf import beliefs, parameters, transfer
+from markovx.mrf.bit_sampler import BitSampler, fits_in_bits
 from markovx.mrf.cluster_sampler import clusters_per_sweep
 from markovx.mrf.energy import Energy
 from markovx.mrf.graph import Labels
@@ -33,6 +34,8 @@ from markovx.mrf.starts import automatic_start, random_start
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
+
+_LISTED_SITES = 1 << 16  # beyond which a list of the bonds costs more than packing bits
 
 
 class SpinModel(Value):
@@ -147,7 +150,7 @@ class SpinModel(Value):
         -0.5
         """
         labels = self._read_state(state, "state")
-        energies = self._energy_of(self._energy.scores(labels))
+        energies = self._energy_of(self._scores(labels))
         batch = labels.shape[: labels.ndim - len(self._shape)]
         return energies.reshape(batch) if batch else float(energies[0])
 
@@ -217,7 +220,7 @@ class SpinModel(Value):
     def marginals(
         self,
         *,
-        method: Literal["auto", "bp", "gibbs"] = "auto",
+        method: Literal["auto", "exact", "bp", "gibbs"] = "auto",
         damping: float = 0.2,
         tolerance: float = 1e-8,
         max_iter: int = 1000,
@@ -228,9 +231,10 @@ class SpinModel(Value):
 
         Parameters
         ----------
-        method : {"auto", "bp", "gibbs"}, default "auto"
-            Loopy belief propagation, which "auto" also means, is fast, and exact if the graph has
-            no loop. Gibbs sampling is slow, and tends to the true marginals on any graph.
+        method : {"auto", "exact", "bp", "gibbs"}, default "auto"
+            "exact" takes a model that is small, narrow or without loops. Loopy belief propagation
+            is fast, and approximate if there are loops. "auto" is "exact" where that is cheap, and
+            otherwise "bp". Gibbs sampling is slow, and tends to the true marginals on any graph.
         damping : float, default 0.2
             The share of each old message that is kept. Raise it if they oscillate.
         tolerance : float, default 1e-8
@@ -252,7 +256,7 @@ class SpinModel(Value):
         >>> line[2].round(3), line.exact
         (array([0.22, 0.78]), True)
         """
-        _check_choice(method, ("auto", "bp", "gibbs"))
+        _check_choice(method, ("auto", "exact", "bp", "gibbs"))
         position = None if self._names is None else self._names.index
         if method == "gibbs":
             burn_in = whole_number(sweeps, "sweeps", least=1) // 10
@@ -264,6 +268,12 @@ class SpinModel(Value):
             if not (isinstance(value, Real) and 0 <= value < 1):
                 raise ValueError(f"{name} is {value!r}, but must be at least 0, and below 1.")
         max_iter = whole_number(max_iter, "max_iter", least=1)
+        has_loops = self._energy.graph.forest_order is None
+        if has_loops and (
+            method == "exact" or (method == "auto" and transfer.is_cheap(self._energy))
+        ):
+            shares = transfer.marginals(self._energy, self._beta)
+            return Marginals(shares.reshape(*self._shape, -1), True, True, 1, position)
         shares, count, settled = beliefs.propagate(
             self._energy, self._beta, damping, tolerance, max_iter
         )
@@ -274,7 +284,7 @@ class SpinModel(Value):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        exact = settled and self._energy.graph.forest_order is not None
+        exact = settled and not has_loops
         return Marginals(shares.reshape(*self._shape, -1), exact, settled, count, position)
 
     def map(self) -> Optimum:
@@ -291,9 +301,14 @@ class SpinModel(Value):
         ([1, 1, 1, 1], True)
         """
         labels, exact = find_optimum(self._energy)
-        energy = float(self._energy_of(self._energy.scores(labels))[0])
+        energy = float(self._energy_of(self._scores(labels))[0])
         assignment = self._decode(labels).reshape(self._shape)
         return Optimum(assignment, energy, -self._beta * energy, exact)
+
+    def _scores(self, labels: Labels) -> Floats:
+        if self.n_sites > _LISTED_SITES and fits_in_bits(self._energy):
+            return BitSampler(self._energy, metropolis=False).scores(labels)
+        return self._energy.scores(labels)
 
     def _energy_of(self, scores: Floats) -> Floats:
         return self._OFFSET * self._energy.total_weight - scores
