@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from support import plain_pomdp, random_pomdp
@@ -99,6 +101,12 @@ def test_betazero_trains_any_network():
     returns = TIGER.simulate(planner, 150, count=500, smooth=True, rng=0)
     assert returns.mean == pytest.approx(19.37, abs=0.8)
     assert planner.network.known
+
+
+def test_a_planner_that_has_run_pickles():
+    planner = mx.POMCP(TIGER, simulations=500, rng=0)
+    planner.plan(TIGER.initial)
+    assert pickle.loads(pickle.dumps(planner)).plan([1, 0]) == planner.plan([1, 0])
 
 
 def test_betazero_stops_at_its_time_limit():

@@ -5,8 +5,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport (
+from markovx._kernels.branching cimport (
     Belief,
+    Branch,
     Entry,
     Model,
     Workspace,
@@ -33,7 +34,17 @@ from markovx._kernels.lanes cimport (
     store,
 )
 from markovx._kernels.memory cimport doubles
-from markovx._kernels.panels cimport Best, Panels, append, best_at, dominator, n_panels, reset, scan
+from markovx._kernels.panels cimport (
+    Best,
+    Panels,
+    append,
+    best_at,
+    dominator,
+    n_panels,
+    reset,
+    scan,
+    scan_three,
+)
 
 
 @cython.final
@@ -73,6 +84,7 @@ cdef class Vectors:
         cdef Workspace work
         cdef vector[Entry] room = vector[Entry](m.n_states)
         cdef vector[Best] bests = vector[Best](m.n_observations)
+        cdef vector[char] is_trio = vector[char](m.n_observations)
         cdef Py_ssize_t i, a
         cdef Belief belief
         cdef double value, top
@@ -85,24 +97,41 @@ cdef class Vectors:
                 for a in range(m.n_actions):
                     branch(&m, belief, a, &work)
                     value = expected(belief, m.rewards + a * m.n_states)
-                    value += m.discount * self.search(&work, bests.data())
+                    value += m.discount * self.search(&work, bests.data(), is_trio.data())
                     if value > top:
                         top, actions[i] = value, a
                         write_successors(&work, bests.data(), &successors[i, 0], m.n_observations)
             leave_float_mode(callers)
 
-    cdef double search(self, Workspace* work, Best* bests) noexcept nogil:
+    cdef double search(self, Workspace* work, Best* bests, char* is_trio) noexcept nogil:
         """Find each branch's best vector, a panel at a time so that it stays in cache."""
         cdef Py_ssize_t panel, j, n_branches = work.branches.size()
         cdef double total = 0
         for j in range(n_branches):
             bests[j] = Best(-INFINITY, 0)
+            is_trio[j] = j + 2 < n_branches and have_same_states(&work.branches[j])
         for panel in range(n_panels(&self.table)):
-            for j in range(n_branches):
-                scan(&self.table, panel, work.branches[j].belief, bests + j)
+            j = 0
+            while j < n_branches:
+                if is_trio[j]:
+                    scan_three(&self.table, panel, &work.branches[j], bests + j)
+                else:
+                    scan(&self.table, panel, work.branches[j].belief, bests + j)
+                j += 3 if is_trio[j] else 1
         for j in range(n_branches):
             total += bests[j].value
         return total
+
+
+cdef bint have_same_states(const Branch* trio) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for j in range(1, 3):
+        if trio[j].belief.size != trio.belief.size:
+            return False
+        for i in range(trio.belief.size):
+            if trio[j].belief.entries[i].state != trio.belief.entries[i].state:
+                return False
+    return True
 
 
 cdef void write_successors(

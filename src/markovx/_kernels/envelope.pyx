@@ -5,7 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport Model, model_of, nonzeros, row_product
+from markovx._kernels.branching cimport Model, model_of, nonzeros, row_product
 from markovx._kernels.panels cimport Panels, append, best_at, dominator, reset
 from markovx._kernels.uniform cimport uniform
 from markovx._kernels.witness cimport Game, Margin, find_margin, set_up

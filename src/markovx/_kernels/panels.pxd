@@ -7,7 +7,7 @@ eight independent multiply-adds. Unused places hold -inf.
 from libc.math cimport INFINITY
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport Belief
+from markovx._kernels.branching cimport Belief, Branch
 from markovx._kernels.lanes cimport (
     WIDTH,
     any_lane,
@@ -73,7 +73,7 @@ cdef inline void scan(Panels* table, Py_ssize_t panel, Belief belief, Best* best
     cdef const double* values = table.panels[panel].data()
     cdef const double* row
     cdef vec totals[8]
-    cdef vec weight, top
+    cdef vec weight
     cdef Py_ssize_t i
     cdef int v
     for v in range(8):
@@ -83,16 +83,49 @@ cdef inline void scan(Panels* table, Py_ssize_t panel, Belief belief, Best* best
         row = values + (belief.entries[i].state - table.first_state) * panel_size()
         for v in range(8):
             totals[v] = fma(weight, load(row + v * WIDTH), totals[v])
-    top = totals[0]
-    for v in range(1, 8):
+    take_best(totals, 8, panel * panel_size(), best)
+
+
+cdef inline void scan_three(
+    Panels* table, Py_ssize_t panel, const Branch* branches, Best* bests
+) noexcept nogil:
+    """Scan for three branches that list the same states, so that they share each load."""
+    cdef const double* row
+    cdef vec totals[12]
+    cdef vec values[4]
+    cdef vec weight
+    cdef Py_ssize_t i
+    cdef int half, j, v
+    for half in range(2):
+        for v in range(12):
+            totals[v] = splat(0)
+        for i in range(branches.belief.size):
+            row = table.panels[panel].data() + 4 * half * WIDTH
+            row += (branches.belief.entries[i].state - table.first_state) * panel_size()
+            for v in range(4):
+                values[v] = load(row + v * WIDTH)
+            for j in range(3):
+                weight = splat(branches[j].belief.entries[i].weight)
+                for v in range(4):
+                    totals[4 * j + v] = fma(weight, values[v], totals[4 * j + v])
+        for j in range(3):
+            take_best(&totals[4 * j], 4, panel * panel_size() + 4 * half * WIDTH, bests + j)
+
+
+cdef inline void take_best(
+    const vec* totals, int count, Py_ssize_t first, Best* best
+) noexcept nogil:
+    cdef vec top = totals[0]
+    cdef int v
+    for v in range(1, count):
         top = larger(top, totals[v])
     if any_lane(top > splat(best.value)):
         top = max_across(top)
         best.value = top.first()
-        for v in range(7, -1, -1):
-            if any_lane(totals[v] == top):
-                i = v * WIDTH + lowest_bit(lane_bits(totals[v] == top))
-        best.index = panel * panel_size() + i
+        for v in range(count):
+            if any_lane(top == totals[v]):
+                best.index = first + v * WIDTH + lowest_bit(lane_bits(top == totals[v]))
+                break
 
 
 cdef inline Best best_at(Panels* table, Belief belief) noexcept nogil:

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, log, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport Model, model_of
+from markovx._kernels.branching cimport Model, model_of
 from markovx._kernels.sampling cimport Table, choose, table_of
 from markovx._kernels.uniform cimport random_bits
 

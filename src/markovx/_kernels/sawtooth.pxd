@@ -8,7 +8,7 @@ are stored with it, and the rest of p is seldom read.
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport Belief
+from markovx._kernels.branching cimport Belief
 
 
 cdef struct Point:

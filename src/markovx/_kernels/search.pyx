@@ -15,7 +15,7 @@ from libcpp.deque cimport deque
 from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport (
+from markovx._kernels.branching cimport (
     Belief,
     Branch,
     Entry,

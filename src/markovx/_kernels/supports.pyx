@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t
 from libcpp.deque cimport deque
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport (
+from markovx._kernels.branching cimport (
     Belief,
     Branch,
     Entry,

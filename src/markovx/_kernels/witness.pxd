@@ -9,7 +9,7 @@ vectors themselves, so rounding in the basis can loosen them but never make them
 from libc.math cimport INFINITY, fabs
 from libcpp.vector cimport vector
 
-from markovx._kernels.beliefs cimport Entry, expected, nonzeros
+from markovx._kernels.branching cimport Entry, expected, nonzeros
 from markovx._kernels.panels cimport Best, Panels, best_at
 
 

@@ -105,7 +105,7 @@ def read_xml(path: FilePath) -> AlphaPolicy:
             parser.Parse(block if i else block.lstrip())
         parser.Parse("", True)
     except expat.ExpatError as error:
-        raise refuse(expat.ErrorString(error.code), "check that the file is whole XML") from None
+        raise refuse(f"broken XML ({expat.ErrorString(error.code)})", "check it is whole") from None
     policy = vectors.policy()
     for name, size in zip(("numVectors", "vectorLength"), policy.alphas.shape, strict=True):
         if found.get(name, str(size)) != str(size):

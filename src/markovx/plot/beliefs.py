@@ -80,6 +80,7 @@ def bounds(solution: Solution, *, ax: Axes | None = None) -> Axes:
     ax.fill_between(seconds, lower, upper, step="post", alpha=0.15)
     ax.step(seconds, upper, where="post", label="upper bound")
     ax.step(seconds, lower, where="post", label="lower bound")
-    ax.set(xscale="log", xlabel="seconds", ylabel="value at the initial belief")
+    ax.set_xscale("log" if seconds[-1] > 100 * seconds[0] else "linear")
+    ax.set(xlabel="seconds", ylabel="value at the initial belief")
     ax.legend(frameon=False)
     return ax

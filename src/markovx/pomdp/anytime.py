@@ -71,12 +71,12 @@ class Limits:
 def run(snapshots: Iterator[Snapshot], limits: Limits) -> tuple[Outcome, Floats, str]:
     """Return the outcome, rows of (seconds, lower, upper), and what ended the run."""
     latest = next(snapshots)
-    history = [(limits.elapsed(), latest.lower, latest.upper)]
+    history = [(first := limits.elapsed(), latest.lower, latest.upper)]
     reason = "rounding"
     try:
         with progress(None, "Solving", "step", status=lambda: _gap(latest)) as advance:
             for latest in snapshots:
-                if limits.elapsed() >= _SPACING * history[-1][0]:
+                if limits.elapsed() - first >= _SPACING * (history[-1][0] - first):
                     history.append((limits.elapsed(), latest.lower, latest.upper))
                 advance(1)
                 if latest.is_settled:

@@ -54,6 +54,10 @@ class Tables:
         )
         return cls(moves, signals, np.ascontiguousarray(rewards.T), discount, initial)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The cached samplers are kernel objects, which do not pickle.
+        return Tables, (self.moves, self.signals, self.rewards, self.discount, self.initial)
+
     @property
     def n_actions(self) -> int:
         """A."""
