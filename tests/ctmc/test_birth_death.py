@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import markovx as mx
 from markovx import Rate
-from markovx.ctmc import polynomials
+from markovx.ctmc import birth_death, polynomials
 
 n = Polynomial([0, 1])
 POSITIVE, NULL, TRANSIENT = "positive recurrent", "null recurrent", "transient"
@@ -135,3 +135,40 @@ def test_an_epidemic_among_three():
 def test_bad_input_is_named(call, message):
     with pytest.raises(mx.ModelError, match=message):
         call()
+
+
+def test_two_humps_survive_a_valley_too_deep_for_float64():
+    process = mx.BirthDeath(Rate(0.1, table=[0.1] * 400 + [10] * 400), 1)
+    assert_allclose(process.stationary()[[0, 800]], 3 / 7)
+    assert process.truncate(100).stationary_error > 0.5
+
+
+def test_a_ratio_of_rates_past_float64():
+    assert mx.BirthDeath(1e-300, 1e300).stationary().tolist() == [1]
+
+
+def test_fractions_are_exact():
+    third = Fraction(1, 3)
+    assert mx.BirthDeath(third, Rate(1, denominator=3)).recurrence == NULL
+    # The weights fall as 1 / n, which is just too slowly to have a sum.
+    assert mx.BirthDeath(Rate([2 * third, 1]), Rate([2, 3], denominator=3)).recurrence == NULL
+    with pytest.raises(mx.ModelError, match="simpler fractions"):
+        Rate(Fraction(1, 3**40))
+
+
+@pytest.mark.parametrize(("birth", "death", "t"), [(2, 1, 1e9), (n, 0, 30), (2 * n, n, 100)])
+def test_mass_that_runs_away_is_refused_without_following_it(monkeypatch, birth, death, t):
+    monkeypatch.setattr(birth_death, "MAX_STATES", 1 << 12)
+    monkeypatch.delattr(mx.CTMC, "distribution")
+    with pytest.raises(mx.ModelError, match="passes state 4,096"):
+        mx.BirthDeath(birth, death).distribution(t, start=1)
+
+
+def test_a_function_that_explodes_is_refused_before_it_overflows():
+    with pytest.raises(mx.ModelError, match="passes state 512"):
+        mx.BirthDeath(lambda k: 2**k, 0).distribution(1)
+
+
+def test_a_function_that_settles_far_out_is_not_taken_to_explode():
+    law = mx.BirthDeath(lambda k: 5_000.5, lambda k: k).distribution(1e4)
+    assert_allclose(law, scipy.stats.poisson.pmf(np.arange(len(law)), 5_000.5), atol=1e-10)

@@ -14,7 +14,9 @@ from markovx._core.arguments import real_number, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.value import Value
+from markovx.chain.graphs import Graph
 from markovx.chain.model import MarkovChain
+from markovx.chain.solvers import AbsorbingSystem
 from markovx.ctmc import polynomials, recurrence
 from markovx.ctmc.generator import along_a_line, row_sums
 from markovx.ctmc.model import CTMC
@@ -132,9 +134,12 @@ class _Ladder(Value, Generic[Model]):
         return Truncation(self._finite(size, leaks=False), error, self._finite(size, leaks=True))
 
     def _finite(self, size: int, *, leaks: bool) -> Model:
+        return self._chain(self._moves(size, leaks=leaks))
+
+    def _moves(self, size: int, *, leaks: bool) -> Graph:
         ups = tabulate(self._up, self._words[0], 0, size - 1 + leaks)
         downs = np.append(tabulate(self._down, self._words[1], 1, size), [0.0] * leaks)
-        return self._chain(along_a_line(downs, ups))
+        return along_a_line(downs, ups)
 
     @abstractmethod
     def _chain(self, moves: Matrix) -> Model:
@@ -173,12 +178,7 @@ class _Ladder(Value, Generic[Model]):
         law, end = np.zeros(size + 1), size if last is None else min(size, last)
         if first >= size:
             return law[:size], np.inf
-        ratios = up(np.arange(first, end)) / down(np.arange(first + 1, end + 1))
-        # Products run outward from the largest weight, so none overflows.
-        peak = int(np.append(0, np.cumsum(np.log(ratios))).argmax())
-        with np.errstate(under="ignore"):
-            falling, rising = np.cumprod(1 / ratios[:peak][::-1]), np.cumprod(ratios[peak:])
-        law[first : end + 1] = np.concatenate([falling[::-1], [1], rising])
+        law[first : end + 1] = _balance(up(np.arange(first, end)), down(np.arange(first, end) + 1))
         if last is not None:
             factor = 0.0 if last < size else np.inf
         else:
@@ -197,6 +197,21 @@ class _Ladder(Value, Generic[Model]):
 
     def _parameters(self) -> dict[str, Any]:
         return dict(zip(self._words, (self._up, self._down), strict=True))
+
+
+def _balance(ups: Floats, downs: Floats) -> Floats:
+    """Return weights, the largest near 1, such that ``w[n] * ups[n] = w[n + 1] * downs[n]``.
+
+    Powers of two are kept apart, so that a valley too deep for float64 hides nothing beyond it.
+    """
+    (above, raised), (below, lowered) = np.frexp(ups), np.frexp(downs)
+    ratios = above / below
+    shifts = np.diff(np.rint(np.cumsum(np.log2(ratios))), prepend=0).astype(np.int32)
+    powers = np.append(0, np.cumsum(shifts + raised - lowered, dtype=np.int64))
+    digits = np.append(1, np.cumprod(np.ldexp(ratios, -shifts)))
+    with np.errstate(under="ignore"):
+        weights: Floats = digits * np.exp2(powers - powers.max())
+    return weights
 
 
 def _doublings(least: int) -> Iterator[int]:
@@ -263,25 +278,39 @@ class BirthDeath(_Ladder[CTMC]):
             raise ValueError(
                 f"t must be finite, and start below {MAX_STATES:,}. The limit is stationary()."
             )
-        lost = 1.0
+        lost, longest = 1.0, float(times.max(initial=0))
         for size in _doublings(start + 1):
-            chain = self._finite(size, leaks=True)
-            rows = chain.distribution(times, start=start)
-            before, lost = lost, float(rows[..., -1].max(initial=0))
+            moves, before = self._moves(size, leaks=True), lost
+            ticks = float(row_sums(moves).max()) * longest
+            lost = _surely_lost(moves, longest, start) if ticks > size else 0.0
             if lost <= tolerance:
-                return rows[..., :-1]
-            # Where rates have outrun the states and a farther cut saves little, more is in vain.
-            races = chain.exit_rates.max() * times.max() > 1_000 * size > 4e6 + 2_000 * start
-            if self.explodes is not False and races and 2 * lost > before:
+                rows = self._chain(moves).distribution(times, start=start)
+                if (lost := float(rows[..., -1].max(initial=0))) <= tolerance:
+                    return rows[..., :-1]
+            # Where births outrun the states and a farther cut saves little, more is in vain.
+            races = ticks > 1e100 or ticks > 1_000 * size > 4e6 + 2_000 * start
+            speeds_up = moves[size - 1, size] > 2.1 * moves[size // 2 - 1, size // 2]
+            if self.explodes is not False and races and speeds_up and 2 * lost > before:
                 break
         raise ModelError(
-            f"By t = {times.max():g} the chain passes state {size:,} with probability {lost:.3g}"
-            f"{', since it explodes' if self.explodes else ''}. Shorten t, raise tolerance, or "
-            "use truncate(n_states)."
+            f"By t = {longest:g} the chain passes state {size:,} with probability at least "
+            f"{lost:.3g}{', since it explodes' if self.explodes else ''}. Shorten t, raise "
+            "tolerance, or use truncate(n_states)."
         )
 
     def _chain(self, moves: Matrix) -> CTMC:
         return CTMC.from_rates(moves, initial={0: 1})
+
+
+def _surely_lost(moves: Graph, t: float, start: int) -> float:
+    """Bound from below the chance of being in the last state, which absorbs, by `t`.
+
+    For the time T of getting there, ``E exp(-s T) <= P(T <= t) + exp(-s t)``. That takes one linear
+    solve, however many jumps the chain makes.
+    """
+    decay = 4.0  # s t
+    spent = AbsorbingSystem(moves, decay / t).solve_left(np.eye(1, moves.shape[0], start)[0])
+    return float(spent[-1] * decay / t - np.exp(-decay))
 
 
 class RandomWalk(_Ladder[MarkovChain]):

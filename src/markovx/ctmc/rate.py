@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property
+from math import lcm
 from numbers import Real
 from typing import Any
 
@@ -24,7 +25,7 @@ MAX_DEGREE = 12
 class Rate(Value):
     """A function of n = 0, 1, 2, ...: a finite table, and after it a ratio of polynomials.
 
-    Each number counts as the decimal that it prints as, so write 1/3 with a denominator.
+    Each number counts as the decimal that it prints as, so write 1/3 as a `Fraction`.
 
     Parameters
     ----------
@@ -43,9 +44,8 @@ class Rate(Value):
     """
 
     def __init__(self, numerator: Any, *, denominator: Any = None, table: Any = None) -> None:
-        self._numerator = _read(numerator, "numerator", MAX_DEGREE + 1)
-        self._denominator = _read(
-            1 if denominator is None else denominator, "denominator", MAX_DEGREE + 1
+        self._numerator, self._denominator = _read_ratio(
+            numerator, 1 if denominator is None else denominator
         )
         self._table = _read(() if table is None else table, "table", np.inf)
         self._top, self._bottom = _exact(self._numerator), _exact(self._denominator)
@@ -119,7 +119,7 @@ def as_rate(given: Any, what: str, first: int) -> AnyRate:
     if isinstance(given, np.polynomial.Polynomial):
         given = Rate(given.convert().coef)
     elif isinstance(given, Real):
-        given = Rate(_read(given, what, 1))
+        given = Rate(given if isinstance(given, Fraction) else _read(given, what, 1))
     if not callable(given):
         raise ModelError(
             f"{what} is {reprlib.repr(given)}, but must be a number, an mx.Rate, a numpy "
@@ -148,6 +148,24 @@ def tabulate(rate: AnyRate, what: str, first: int, stop: int) -> Floats:
             f"{what} is {values[k]} at n = {first + k}, but must be finite and not negative."
         )
     return values
+
+
+def _read_ratio(numerator: Any, denominator: Any) -> tuple[Floats, Floats]:
+    """Return both sets of coefficients, scaled to whole numbers if any is a `Fraction`."""
+    most = MAX_DEGREE + 1
+    floats = _read(numerator, "numerator", most), _read(denominator, "denominator", most)
+    given = [*np.ravel(numerator), *np.ravel(denominator)]
+    if not any(isinstance(c, Fraction) for c in given):
+        return floats
+    exact = [c if isinstance(c, Fraction) else _decimal(c) for c in given]
+    scale, split = lcm(*(c.denominator for c in exact)), len(floats[0])
+    whole = [int(c * scale) for c in exact]
+    if max(map(abs, whole)) > 2**53:
+        raise ModelError(
+            f"Over their common denominator, {reprlib.repr(scale)}, the coefficients have more "
+            "digits than float64 holds. Use simpler fractions, or floats."
+        )
+    return _read(whole[:split], "numerator", most), _read(whole[split:], "denominator", most)
 
 
 def _read(given: Any, what: str, most: float) -> Floats:
