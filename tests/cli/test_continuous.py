@@ -36,3 +36,9 @@ def test_a_generator_in_a_csv_file(markovx):
     assert "up = 0.75, down = 0.25" in markovx("analyze", "rates.csv", "--digits=3").out
     Path("rates.csv").write_text(",up,down\nup,-1,2\ndown,3,-3\n")
     assert "Row 'up' of generator sums to 1, not 0" in markovx("analyze", "rates.csv").err
+
+
+def test_a_final_state_is_declared(markovx):
+    Path("log.csv").write_text("time,state\n0,1\n4,2\n")
+    assert "--absorbing" in markovx("fit", "log.csv", "--kind=ctmc").err
+    assert "rate 1 > 2: 0.25" in markovx("fit", "log.csv", "--kind=ctmc", "--absorbing=2").out

@@ -127,10 +127,30 @@ def test_simulated_effects_are_recovered(is_panel):
 def test_watched_paths_give_counts_over_exposure():
     states = ["up", "down", "up", "up", "up", None, "down", "lost"]
     log = pd.DataFrame({"unit": [1] * 4 + [2] * 4, "time": [0, 8, 9, 11, 0, 5, 6, 9]})
-    fit = mx.CTMC.fit(log.assign(state=states), by="unit")
+    fit = mx.CTMC.fit(log.assign(state=states), by="unit", absorbing="lost")
     assert fit.rates == {("down", "lost"): 0.25, ("down", "up"): 0.25, ("up", "down"): 0.1}
     assert fit.log_likelihood == pytest.approx(np.log(0.25 * 0.25 * 0.1) - 3)
     assert fit.model.absorbing_states == ("lost",)
+
+
+def test_no_state_absorbs_for_lack_of_data():
+    log = {"time": [0, 8, 9, 11], "state": ["up", "slow", "up", "down"]}
+    with pytest.raises(mx.DataError, match=r"\['down'\].*absorbing="):
+        mx.CTMC.fit(log)
+    with pytest.raises(mx.DataError, match=r"'slow' .* is left in rows 1 and 2"):
+        mx.CTMC.fit(log, absorbing=["slow", "down"])
+
+
+def test_numbered_categories_are_levels(cav):
+    fit = fit_cav(cav.assign(centre=pd.Categorical(cav.PTNUM % 3)), covariates={"centre": [(1, 2)]})
+    assert list(fit.hazard_ratios()) == ["centre=1", "centre=2"]
+    assert fit.model_at({"centre": 2}) != fit.model_at({"centre": 0})
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_a_covariate_whose_square_leaves_float64(cav, unit):
+    fit = fit_cav(cav.assign(age=cav.age * unit), covariates=["age"])
+    assert -2 * fit.log_likelihood == pytest.approx(3933.088347, abs=1e-5)
 
 
 def test_a_rate_that_the_data_leave_open_is_reported():

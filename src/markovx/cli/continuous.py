@@ -50,6 +50,7 @@ def fit(
     move: tuple[tuple[str, str], ...] = (),
     exact_entry: tuple[str, ...] = (),
     no_exact_entry: bool = False,
+    absorbing: tuple[str, ...] = (),
     covariate: tuple[str, ...] = (),
 ) -> RateFit:
     """Return the fit that the command's options ask for."""
@@ -57,19 +58,23 @@ def fit(
         raise click.UsageError("Give one --value, and not both --exact-entry and --no-exact-entry.")
     if (exact_entry or no_exact_entry) and not move:
         raise click.UsageError("Exact entry applies to visits; list the moves with --move.")
+    if absorbing and move:
+        raise click.UsageError(
+            "With --move, a state absorbs if no move leaves it; drop --absorbing."
+        )
     state = data.values[0] if data.values else "state"
     columns = {name: _read_covariate(data, name) for name in covariate}
     columns |= {name: data.read_column(name, Vocabulary()) for name in (state, data.by) if name}
     columns[time] = data.read_column(time, Numbers(1))
     options: dict[str, Any] = {"by": data.by, "time": time, "state": state, "covariates": covariate}
+    are_numbers = columns[state].dtype.kind in "iu"
+
+    def name(word: str) -> Hashable:
+        return int(word) if are_numbers and word.removeprefix("-").isdecimal() else word
+
     try:
         if not move:
-            return CTMC.fit(columns, **options)
-        are_numbers = columns[state].dtype.kind in "iu"
-
-        def name(word: str) -> Hashable:
-            return int(word) if are_numbers and word.removeprefix("-").isdecimal() else word
-
+            return CTMC.fit(columns, absorbing=[*map(name, absorbing)], **options)
         moves = [(name(source), name(target)) for source, target in move]
         sources = {source for source, _ in moves}
         if not (exact_entry or no_exact_entry) and any(end not in sources for _, end in moves):
@@ -81,7 +86,8 @@ def fit(
             columns, moves=moves, exact_entry=[*map(name, exact_entry)], **options
         )
     except DataError as error:
-        raise DataError(f"{error} (Row 0 is the first below the header.)") from None
+        message = str(error).replace("absorbing=", "--absorbing").replace("by=.", "--by.")
+        raise DataError(f"{message} (Row 0 is the first below the header.)") from None
 
 
 def _read_covariate(data: DataFile, name: str) -> Any:

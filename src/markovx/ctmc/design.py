@@ -13,7 +13,7 @@ import numpy as np
 
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError, ModelError
-from markovx._core.kinds import is_masked
+from markovx._core.kinds import is_instance, is_masked
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx.chain.graphs import Indices
@@ -58,7 +58,9 @@ class Design:
             self.free = np.column_stack([self.free, *[self._acting(name, moves)] * len(values)])
             parts.append(values)
         table = np.vstack(parts)
-        self.means, self.scales = table[1:].mean(axis=1), table[1:].std(axis=1)
+        sizes = np.abs(table[1:]).max(axis=1)  # squares of the raw values may leave float64
+        self.means = table[1:].mean(axis=1)
+        self.scales = sizes * (table[1:] / sizes[:, np.newaxis]).std(axis=1)
         table[1:] = (table[1:] - self.means[:, np.newaxis]) / self.scales[:, np.newaxis]
         self._check_independent(table[1:])
         return table
@@ -109,10 +111,15 @@ class Design:
                 raise DataError(f"The covariates {tied} determine each other. Leave one out.")
 
 
+def _is_categorical(values: Any) -> bool:
+    """Return whether pandas marks these as categories, which unlike Polars' may be numbers."""
+    return is_instance(getattr(values, "dtype", None), "pandas", "CategoricalDtype")
+
+
 def _read_covariate(visits: Visits, name: Hashable) -> tuple[Floats, Names | None]:
-    """Return a column's terms at the start of each interval, and its levels if it is text."""
+    """Return a column's terms at the start of each interval, and its levels if it has any."""
     values, levels = column(visits.frame, name)[visits.rows[0]], None
-    if values.dtype.kind in "biuf":
+    if values.dtype.kind in "biuf" and not _is_categorical(visits.frame[name]):
         numbers = values.astype(np.float64)
         terms = (np.ma.filled(numbers, np.nan) if is_masked(numbers) else numbers)[np.newaxis]
         known = np.isfinite(terms[0])

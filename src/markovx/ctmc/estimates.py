@@ -43,7 +43,8 @@ class RateFit(Fit["CTMC"]):
     Examples
     --------
     >>> import markovx as mx, pandas as pd
-    >>> fit = mx.CTMC.fit(pd.DataFrame({"time": [0, 4], "state": ["new", "broken"]}))
+    >>> log = pd.DataFrame({"time": [0, 4], "state": ["new", "broken"]})
+    >>> fit = mx.CTMC.fit(log, absorbing=["broken"])
     >>> [round(x, 3) for x in fit.estimates()["new", "broken"]]
     [0.25, 0.035, 1.775]
     """

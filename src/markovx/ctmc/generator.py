@@ -62,9 +62,14 @@ class Generator:
         moves.data /= totals[sources_of(moves)]
         return self.with_diagonal(self._matrix, moves, 1 - self.exits / totals)
 
-    def earnings(self, amounts: Mapping[Move, Any], names: Names) -> Floats:
+    def earnings(self, amounts: Any, names: Names) -> Floats:
         """Return the rate at which each state earns the amounts that its moves pay."""
-        pairs = read_pairs(amounts, "on_moves")
+        if not isinstance(amounts, Mapping):
+            raise ModelError(
+                f"on_moves is {reprlib.repr(amounts)}, but must be a dict, {{(from, to): amount}}."
+            )
+        if not (pairs := read_pairs(amounts, "on_moves")):
+            return np.zeros(len(names))
         sources, targets = np.array([[names.index(name) for name in pair] for pair in pairs]).T
         rates = np.asarray(self.moves[sources, targets])
         if not rates.all():

@@ -115,6 +115,7 @@ class CTMC(FiniteChain):
         time: Hashable = "time",
         state: Hashable = "state",
         states: Iterable[Hashable] | None = None,
+        absorbing: Any = None,
         covariates: Any = None,
     ) -> RateFit:
         """Estimate the rates from paths in which every jump was seen.
@@ -123,13 +124,16 @@ class CTMC(FiniteChain):
         ----------
         frame : DataFrame, or dict of columns
             A row for each state that a subject entered, in any order. Its last row ends its
-            observation. A state that is never seen to be left becomes absorbing.
+            observation, and may repeat the state.
         by : column name, or a list of them, optional
             What identifies a subject. Without it, the frame is one path.
         time, state : column name
             Dates and durations count in days. Time next to a missing state is skipped.
         states : iterable of hashable, optional
             By default those in the data, sorted.
+        absorbing : list of names, optional
+            The states that cannot be left. It must list any in which no time is spent, such as a
+            death that always ends the record, since the data say nothing of their rates.
         covariates : list of column names, optional
             As in `fit_panel`.
 
@@ -143,7 +147,8 @@ class CTMC(FiniteChain):
         from markovx.ctmc.observed import fit_observed
         from markovx.ctmc.visits import read_visits
 
-        return fit_observed(cls, read_visits(frame, by, time, state, states), covariates)
+        visits = read_visits(frame, by, time, state, states)
+        return fit_observed(cls, visits, absorbing, covariates)
 
     @classmethod
     def fit_panel(
@@ -173,7 +178,8 @@ class CTMC(FiniteChain):
             required, and may be empty, if any state absorbs.
         covariates : list of column names, or dict, optional
             Each adds a term to every log rate, or in ``{column: moves}`` to those of some moves.
-            A value holds from its visit to the next. Text is compared with its first level.
+            A value holds from its visit to the next. Text and categories are compared with
+            their first level in sorted order.
         states : iterable of hashable, optional
             By default those in `moves`, sorted.
 
@@ -296,7 +302,7 @@ class CTMC(FiniteChain):
         20.0
         """
         earnings = read_vector({} if rewards is None else rewards, self._states, "rewards")
-        if on_moves:
+        if on_moves is not None:
             earnings += self._generator.earnings(on_moves, self._states)
         if not np.isfinite(earnings).all():
             i = int(np.isfinite(earnings).argmin())
