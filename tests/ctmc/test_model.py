@@ -69,6 +69,9 @@ def test_absorption_times_are_those_of_an_erlang_law():
         (lambda: MODEL.uniformized(rate=3), "from 4.0 up"),
         (lambda: MODEL.expected_reward(np.inf, {"a": 1, "b": -1}), "for ever"),
         (lambda: MODEL.expected_reward(1, on_moves={("c", "b"): 1}), "never makes"),
+        (lambda: MODEL.expected_reward(1, on_moves=np.ones((3, 3))), "must be a dict"),
+        (lambda: mx.CTMC.from_rates({(0, 1): 1e-310}).distribution(1), "another unit of time"),
+        (lambda: mx.CTMC.from_diffusion(0, 1, [0, 1], boundary=[[], []]), "boundary is"),
         (lambda: MODEL.sample(np.inf), "never be absorbed"),
         (lambda: MODEL.sample(1e15), "Ask for less"),
     ],
@@ -105,3 +108,9 @@ def test_lifetimes_until_absorption():
     paths = model.sample(np.inf, count=20_000, rng=2)
     lifetimes = paths.times.values[paths.times.offsets[1:] - 1]
     assert scipy.stats.kstest(lifetimes, lambda t: 1 - model.survival(t, "dead")).pvalue > 1e-3
+
+
+def test_a_slice_of_paths():
+    paths = MODEL.sample(5, count=6, rng=0)
+    assert_array_equal(paths[1::2].at([1, 5]), paths.at([1, 5])[1::2])
+    assert_array_equal(paths[2:4].at(3), paths.at(3)[2:4])

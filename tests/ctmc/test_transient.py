@@ -187,3 +187,8 @@ def test_a_diffusion_keeps_its_mean_where_the_drift_dominates():
     model = mx.CTMC.from_diffusion(lambda x: 0.3 * x, lambda x: 0.01 * x, grid)
     start = model.states[200]
     assert model.distribution(2, start=start) @ grid == pytest.approx(start * np.exp(0.6))
+
+
+def test_mass_among_subnormal_rates_stays_put():
+    model = mx.BirthDeath(mx.Rate(1, table=[1e-310] * 9), 0).truncate(4_000).model
+    assert model.distribution(1)[0] == 1

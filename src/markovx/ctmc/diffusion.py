@@ -22,7 +22,7 @@ _BOUNDARIES = ("reflect", "absorb")
 def discretize(drift: Any, volatility: Any, grid: Any, boundary: Any) -> tuple[Matrix, Floats]:
     """Return the rates between the points, and the points."""
     ends = (boundary, boundary) if isinstance(boundary, str) else boundary
-    if not isinstance(ends, tuple | list) or len(ends) != 2 or not set(ends) <= set(_BOUNDARIES):
+    if not isinstance(ends, tuple | list) or [end in _BOUNDARIES for end in ends] != [True] * 2:
         raise ModelError(
             f"boundary is {boundary!r}, but must be 'reflect', 'absorb' or a pair of those."
         )

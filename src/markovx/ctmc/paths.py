@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +60,7 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """Many simulated paths. Indexing or iterating gives each as a `Path`.
+    """Many simulated paths. Indexing or iterating gives each as a `Path`, and a slice `Paths`.
 
     Attributes
     ----------
@@ -110,8 +110,14 @@ class Paths:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, position: int) -> Path:
-        return Path(self.times[position], self.states[position], self.duration)
+    @overload
+    def __getitem__(self, which: slice) -> Paths: ...
+    @overload
+    def __getitem__(self, which: int) -> Path: ...
+    def __getitem__(self, which: int | slice) -> Path | Paths:
+        if isinstance(which, slice):
+            return Paths(self.times[which], self.states[which], self.duration)
+        return Path(self.times[which], self.states[which], self.duration)
 
     def __iter__(self) -> Iterator[Path]:
         return (self[i] for i in range(len(self)))

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from markovx._core.labelled import Floats
 from markovx.chain.graphs import Graph
 
+SLOWEST = 1e-300  # the least rate of a clock, whose inverse must stay well within float64
+
 
 @dataclass(frozen=True)
 class Question:

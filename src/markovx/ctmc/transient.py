@@ -19,7 +19,7 @@ from markovx.chain.graphs import Graph, as_graph, reachable, restrict
 from markovx.ctmc.generator import row_sums
 from markovx.ctmc.implicit import implicit_cost, step_implicitly
 from markovx.ctmc.limits import in_the_limit
-from markovx.ctmc.question import Answer, Question
+from markovx.ctmc.question import SLOWEST, Answer, Question
 from markovx.ctmc.squaring import square, squaring_cost
 from markovx.ctmc.uniformization import uniformization_cost, uniformize
 
@@ -104,6 +104,11 @@ def _solve(question: Question) -> Answer:
         raise ValueError(
             f"The time {longest:g} times the rate {fastest:g} is past {_MOST_TICKS:g}. "
             "For the limit, use a time of inf."
+        )
+    if not SLOWEST <= fastest <= 1 / SLOWEST:
+        raise ValueError(
+            f"The fastest rate is {fastest:g}, but must be from {SLOWEST:g} to {1 / SLOWEST:g}. "
+            "Use another unit of time."
         )
     if question.start.ndim == 2 or _squaring_cost(question) < _PER_TIME * len(question.times):
         return square(question)

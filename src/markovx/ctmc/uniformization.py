@@ -16,7 +16,7 @@ from markovx._core.progress import progress
 from markovx._kernels import build_of
 from markovx.chain.graphs import Indices, arrays_of, search_order
 from markovx.ctmc.poisson import dwell_weights, most_ticks, tick_weights
-from markovx.ctmc.question import Answer, Question
+from markovx.ctmc.question import SLOWEST, Answer, Question
 
 # A leg is one call of the kernel. Short ones waste steps on tails, and long ones delay Ctrl-C.
 _LEG_ENTRIES = 1e9
@@ -120,7 +120,7 @@ class _Mass:
         first, stop = self._allowed
         needed = max(self._rate, self._exits[max(first - 1, 0) : stop + 1].max())
         # Where the mass sits in absorbing states, any rate will do.
-        self._rate = float(min(2 * needed or np.inf, self._exits.max()))
+        self._rate = float(min(max(2 * needed or np.inf, SLOWEST), self._exits.max()))
         too_fast = np.flatnonzero(self._exits > self._rate)
         self._allowed = (
             int(too_fast[too_fast < first].max(initial=-1)) + 1,
