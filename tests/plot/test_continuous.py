@@ -19,3 +19,9 @@ def test_only_the_most_probable_of_many_states_are_drawn():
     ax = mx.plot.over_time(queue, [2, 0, 1], ax=Figure().add_subplot())
     drawn = np.array([line.get_ydata() for line in ax.lines])
     assert_allclose(drawn.T, queue.distribution([0, 1, 2])[:, :24])
+
+
+def test_levels_follow_the_path_by_default():
+    path = mx.examples.thorium_series().sample(np.inf, rng=0)
+    ax = mx.plot.jumps(path, ax=Figure().add_subplot())
+    assert [label.get_text() for label in ax.get_yticklabels()] == path.states.tolist()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from markovx._core.names import Names
 from markovx.ctmc.transient import read_times
-from markovx.ctmc.visits import read_names
 from markovx.plot.style import MOST_NAMES, PLAIN, axes_or_new, state_colours, state_legend
 
 if TYPE_CHECKING:
@@ -22,7 +22,8 @@ _POINTS = 201
 def jumps(path: Path, *, states: Sequence[Hashable] | None = None, ax: Axes | None = None) -> Axes:
     """Draw a simulated path as steps, and return the axes.
 
-    `states` gives the order of the levels. By default, numbers stand at their own heights.
+    `states` gives the order of the levels. By default, numbers stand at their own heights, and
+    other names in the order of their first visits.
 
     Examples
     --------
@@ -32,7 +33,8 @@ def jumps(path: Path, *, states: Sequence[Hashable] | None = None, ax: Axes | No
     >>> mx.plot.jumps(life, ax=Figure().add_subplot()).get_xlabel()
     'time'
     """
-    names, ax = read_names(states, path.states), axes_or_new(ax)
+    listed = list(dict.fromkeys(path.states.tolist()) if states is None else states)
+    names, ax = Names(listed, len(listed), "state"), axes_or_new(ax)
     levels = np.array([names.index(name) for name in path.states.tolist()])
     if states is None and all(isinstance(name, int | float) for name in names):
         levels = path.states.astype(np.float64)
