@@ -51,7 +51,7 @@ def test_queue(row, start):
 def test_distribution(row, shape):
     rng = np.random.default_rng(0)
     if shape == "million":
-        generator, t = queue(1_000_003).generator, 50
+        generator, t = queue(1_000_003).generator, 10
     elif shape == "grid":
         generator, t = scipy.sparse.kronsum(*[queue(317).generator] * 2, format="csr"), 200
     else:

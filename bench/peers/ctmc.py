@@ -21,7 +21,9 @@ run <- function() {
       covariates = reformulate(arguments[2]), control = list(fnscale = 4000, maxit = 10000))
 }
 seconds <- c()
-for (round in 1:3) seconds[round] <- system.time(fit <- run())[["elapsed"]]
+while (length(seconds) < 3 && sum(seconds) < 3) {
+  seconds <- c(seconds, system.time(fit <- run())[["elapsed"]])
+}
 cat(sprintf("[%f, %.8f]", min(seconds), -fit$minus2loglik / 2))
 """
 
