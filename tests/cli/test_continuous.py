@@ -42,3 +42,10 @@ def test_a_final_state_is_declared(markovx):
     Path("log.csv").write_text("time,state\n0,1\n4,2\n")
     assert "--absorbing" in markovx("fit", "log.csv", "--kind=ctmc").err
     assert "rate 1 > 2: 0.25" in markovx("fit", "log.csv", "--kind=ctmc", "--absorbing=2").out
+
+
+def test_chains_on_all_the_integers_are_analyzed(markovx):
+    mx.save(mx.RandomWalk(0.2, 0.4), "walk.json")
+    mx.save(mx.BirthDeath(mx.Rate([1, 0, 1]), 0), "racing.json")
+    assert "0 = 0.5, 1 = 0.25, and " in markovx("analyze", "walk.json", "--limit=2").out
+    assert "transient\nExplodes: yes" in markovx("analyze", "racing.json").out

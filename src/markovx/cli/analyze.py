@@ -8,11 +8,13 @@ from typing import Any
 import click
 import numpy as np
 
+from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx.chain.base import FiniteChain
 from markovx.chain.evolution import MAX_SQUARED
 from markovx.chain.model import MarkovChain
 from markovx.cli.shared import threads_option
+from markovx.ctmc.birth_death import BirthDeath, RandomWalk
 from markovx.hmm.model import HMM
 from markovx.io.files import load
 
@@ -32,10 +34,27 @@ def command(path: str, epsilon: float, digits: int, limit: int) -> None:
     """
     model = load(path)
     chain = model.chain if isinstance(model, HMM) else model
-    if not isinstance(chain, FiniteChain):
+    if isinstance(chain, BirthDeath | RandomWalk):
+        lines = _verdicts(chain, digits, limit)
+    elif isinstance(chain, FiniteChain):
+        lines = _Report(chain, digits, limit).lines(epsilon)
+    else:
         raise click.ClickException(f"{path} holds {type(model).__name__}, which is not a chain")
-    for line in _Report(chain, digits, limit).lines(epsilon):
+    for line in lines:
         click.echo(line)
+
+
+def _verdicts(chain: BirthDeath | RandomWalk, digits: int, limit: int) -> Iterator[str]:
+    yield f"States: 0, 1, 2, ...; {chain.recurrence}"
+    if isinstance(chain, BirthDeath):
+        yield f"Explodes: {'yes' if chain.explodes else 'no'}"
+    try:
+        law = chain.stationary(tolerance=10.0 ** -(digits + 1))
+    except ModelError as error:
+        yield f"\n{error}"
+    else:
+        yield "\nStationary distribution"
+        yield f"  {_shares(range(len(law)), law, digits, limit)}"
 
 
 class _Report:
@@ -63,7 +82,7 @@ class _Report:
 
     def _stationary(self, states: Sequence[Hashable]) -> str:
         mass = self._chain._within_classes[[self._chain.index(state) for state in states]]
-        return self._shares(states, mass)
+        return _shares(states, mass, self._digits, self._limit)
 
     def _absorption(self) -> Iterator[str]:
         found = self._chain.absorption()
@@ -71,7 +90,7 @@ class _Report:
 
         def line(i: int) -> str:
             time, spread = found.time[i], np.sqrt(found.time_variance[i])
-            shares = self._shares(ends, found.probabilities[i])
+            shares = _shares(ends, found.probabilities[i], self._digits, self._limit)
             return (
                 f"from {found.transient[i]}: time {time:.{self._digits}g} "
                 f"(sd {spread:.{self._digits}g}); ends in {shares}"
@@ -79,20 +98,24 @@ class _Report:
 
         return self._listed(range(len(found.transient)), line)
 
-    def _shares(self, names: Sequence[Hashable], shares: Floats) -> str:
-        """List the largest shares, in the order of the names."""
-        shown = np.sort(np.argsort(-shares, kind="stable")[: self._limit]).tolist()
-        items = [f"{names[i]} = {shares[i]:.{self._digits}g}" for i in shown]
-        return ", ".join(items + self._rest(names, "smaller"))
-
     def _set(self, states: Sequence[Hashable]) -> str:
-        return f"{{{', '.join([*map(str, states[: self._limit]), *self._rest(states)])}}}"
+        shown = [*map(str, states[: self._limit]), *_rest(states, self._limit)]
+        return f"{{{', '.join(shown)}}}"
 
     def _listed(self, items: Sequence[Any], line: Callable[[Any], str]) -> Iterator[str]:
-        return (f"  {text}" for text in [*map(line, items[: self._limit]), *self._rest(items)])
+        shown = [*map(line, items[: self._limit]), *_rest(items, self._limit)]
+        return (f"  {text}" for text in shown)
 
-    def _rest(self, items: Sequence[Any], word: str = "more") -> list[str]:
-        return [f"and {len(items) - self._limit:,} {word}"] * (len(items) > self._limit)
+
+def _shares(names: Sequence[Hashable], shares: Floats, digits: int, limit: int) -> str:
+    """List the largest shares, in the order of the names."""
+    shown = np.sort(np.argsort(-shares, kind="stable")[:limit]).tolist()
+    items = [f"{names[i]} = {shares[i]:.{digits}g}" for i in shown]
+    return ", ".join(items + _rest(names, limit, "smaller"))
+
+
+def _rest(items: Sequence[Any], limit: int, word: str = "more") -> list[str]:
+    return [f"and {len(items) - limit:,} {word}"] * (len(items) > limit)
 
 
 def _mixing(chain: MarkovChain, n_closed: int, epsilon: float) -> str:
