@@ -14,7 +14,7 @@ from markovx._core.stochastic import (
 )
 
 AB = Names("ab", 2, "state")
-both_forms = pytest.mark.parametrize("form", [np.array, sparse.csc_matrix])
+both_forms = pytest.mark.parametrize("form", [np.array, sparse.csc_matrix, sparse.csr_array])
 
 
 def square(value, **keywords):

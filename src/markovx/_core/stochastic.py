@@ -10,16 +10,20 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from copy import copy
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.equality import fingerprint
 from markovx._core.errors import ModelError
-from markovx._core.kinds import is_frame, is_instance
+from markovx._core.kinds import is_frame, is_instance, is_sparse
 from markovx._core.labelled import Floats, Matrix, labels_of, read_matrix, read_vector, shape_of
 from markovx._core.names import Names
+from markovx._kernels.stochastic import copy_dense, copy_sparse
+
+M = TypeVar("M", bound=Matrix)
 
 SUM_TOLERANCE = 1e-6
 TEXT_SUM_TOLERANCE = 2e-3
@@ -43,9 +47,17 @@ def sum_tolerance() -> float:
     return _tolerance.get()
 
 
+def read_only(matrix: M) -> M:
+    """Forbid writing to an array or a sparse matrix, and return it."""
+    stored: Any = matrix
+    for buffer in (stored.data, stored.indices, stored.indptr) if is_sparse(stored) else [stored]:
+        buffer.flags.writeable = False
+    return matrix
+
+
 def weight_vector(value: Any, names: Names, what: str) -> Floats:
     """Return a read-only weight for each name: finite, non-negative and not all zero."""
-    return _read_only(_read_weights(value, names, what))
+    return read_only(_read_weights(value, names, what))
 
 
 def probability_vector(value: Any, names: Names, what: str, *, normalize: bool = False) -> Floats:
@@ -55,19 +67,19 @@ def probability_vector(value: Any, names: Names, what: str, *, normalize: bool =
     ):
         value = {value: 1}
     vector = _read_weights(value, names, what)
-    counts = np.array([len(vector)])
-    sums = _row_sums(vector, counts)
-    if not normalize and _is_off(sums)[0]:
+    scaled = np.empty(len(vector))
+    if copy_dense(vector, scaled[np.newaxis], None, _slack(normalize)) >= 0:
         raise ModelError(
-            f"{what} sums to {sums[0]:.10g}, not 1. Correct it, or pass normalize=True."
+            f"{what} sums to {_sum(vector):.10g}, not 1. Correct it, or pass normalize=True."
         )
-    return _read_only(_rescaled(vector, counts, sums, len(vector)))
+    return read_only(scaled)
 
 
 class StochasticMatrix:
     """An immutable matrix whose rows are distributions. It is sparse if it was given sparse.
 
-    With `used`, a mask of rows, the other rows are ignored and kept as zeros.
+    With `used`, a mask of rows, the other rows are ignored and kept as zeros. A dense matrix is
+    kept in `out`, if that is given. `if_empty` adds to the error for a row of zeros.
     """
 
     def __init__(
@@ -79,34 +91,18 @@ class StochasticMatrix:
         *,
         normalize: bool = False,
         used: NDArray[np.bool_] | None = None,
+        out: Floats | None = None,
+        if_empty: str = "",
     ) -> None:
-        self._matrix = read_matrix(value, rows, columns, what)
-        if used is not None and not used.all():
-            self._clear(~used)
-        if isinstance(self._matrix, np.ndarray) and _is_plainly_stochastic(self._matrix):
-            self._matrix.flags.writeable = False
-            return
-        # Both forms are checked through their non-zeros, so that they round alike.
-        sources, targets, weights = self.edges()
-        _check_weights(
-            weights,
-            lambda k: (
-                f"{what} at row {rows.values[sources[k]]!r}, column {columns.values[targets[k]]!r}"
-            ),
-        )
-        counts = np.bincount(sources, minlength=len(rows))
-        sums = _row_sums(weights, counts)
-        if used is not None:
-            sums[~used] = 1
-        if (wrong := sums == 0 if normalize else _is_off(sums)).any():
-            i = int(wrong.argmax())
-            remedy = _remedy(sums[i], np.bincount(targets, weights, minlength=len(columns)))
-            raise ModelError(
-                f"Row {rows.values[i]!r} of {what} sums to {sums[i]:.10g}, not 1. {remedy}"
-            )
-        # Rounding error goes by a row's non-zeros, and error bounds rely on sums within it.
-        counts, sums = counts[counts > 0], sums[counts > 0]
-        self._fill(sources, targets, _rescaled(weights, counts, sums, counts))
+        used = None if used is None else np.ascontiguousarray(used)
+        copied = partial(_copied, used=used, tolerance=_slack(normalize), out=out)
+        # The kernel takes the usual inputs as they are. What it refuses may only be untidy.
+        found = copied(value) if _is_raw(value, (len(rows), len(columns))) else None
+        if found is None or isinstance(found, int):
+            value = read_matrix(value, rows, columns, what)
+            if isinstance(found := copied(value), int):
+                _refuse(value, found, used, rows, columns, what, if_empty)
+        self._matrix = read_only(found)
 
     @property
     def value(self) -> Matrix:
@@ -127,42 +123,23 @@ class StochasticMatrix:
 
     def edges(self) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
         """Return the sources, targets and weights of the non-zeros, in row-major order."""
-        matrix = self._matrix
-        if isinstance(matrix, np.ndarray):
-            places = np.flatnonzero(matrix)
-            sources, targets = np.divmod(places, matrix.shape[1])
-            return sources, targets, matrix.take(places)
-        sources = np.repeat(np.arange(matrix.shape[0], dtype=np.intp), np.diff(matrix.indptr))
-        return sources, matrix.indices.astype(np.intp), matrix.data
+        return _edges(self._matrix)
 
     def reestimated(self, counts: Floats) -> StochasticMatrix:
         """Return the matrix in proportion to a count for each edge. A row with none is kept."""
         sources, targets, weights = self.edges()
         starts = sources.searchsorted(np.arange(self.shape[0]))
         sums = np.add.reduceat(counts, starts)[sources]
-        changed = StochasticMatrix.__new__(StochasticMatrix)
-        changed._matrix = self._matrix.copy()
-        changed._fill(sources, targets, np.divide(counts, sums, out=weights.copy(), where=sums > 0))
-        return changed
-
-    def _clear(self, rows: NDArray[np.bool_]) -> None:
-        matrix = self._matrix
-        if isinstance(matrix, np.ndarray):
-            matrix[rows] = 0
-        else:
-            matrix.data[np.repeat(rows, np.diff(matrix.indptr))] = 0
-            matrix.eliminate_zeros()
-
-    def _fill(self, sources: NDArray[np.intp], targets: NDArray[np.intp], weights: Floats) -> None:
-        matrix = self._matrix
+        weights = np.divide(counts, sums, out=weights.copy(), where=sums > 0)
+        matrix = self._matrix.copy()
         if isinstance(matrix, np.ndarray):
             matrix[sources, targets] = weights
-            matrix.flags.writeable = False
         else:
             matrix.data = weights
             matrix.eliminate_zeros()
-            for buffer in (matrix.data, matrix.indices, matrix.indptr):
-                buffer.flags.writeable = False
+        changed = StochasticMatrix.__new__(StochasticMatrix)
+        changed._matrix = read_only(matrix)
+        return changed
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StochasticMatrix):
@@ -213,12 +190,73 @@ def _read_weights(value: Any, names: Names, what: str) -> Floats:
     return vector
 
 
-def _is_plainly_stochastic(matrix: Floats) -> bool:
-    """Pass a large matrix quickly, by so large a margin that the order of summing cannot matter."""
-    if matrix.size < 10_000 or not 0 <= (least := matrix.min()) <= matrix.max() <= 1:
+def _is_raw(value: Any, shape: tuple[int, int]) -> bool:
+    """Return whether `value` is an array or a CSR matrix of this shape, laid out for the kernel."""
+    if type(value) is np.ndarray:
+        arrays = [value]
+    elif is_sparse(value) and value.format == "csr" and value.indices.dtype == value.indptr.dtype:
+        arrays = [value.data, value.indices, value.indptr]
+    else:
         return False
-    counts = matrix.shape[1] if least else np.count_nonzero(matrix, axis=1)
-    return bool((np.abs(matrix.sum(axis=1) - 1) <= counts * _EPSILON / 8).all())
+    is_packed = all(array.flags.c_contiguous and array.flags.aligned for array in arrays)
+    return bool(is_packed and value.shape == shape and value.dtype == np.float64)
+
+
+def _copied(
+    matrix: Matrix, used: NDArray[np.bool_] | None, tolerance: float, out: Floats | None
+) -> Matrix | int:
+    """Return a copy whose rows are distributions, or else the first row that cannot be one."""
+    if isinstance(matrix, np.ndarray):
+        out = np.empty(matrix.shape) if out is None else out
+        refused = copy_dense(matrix, out, used, tolerance)
+        return out if refused < 0 else refused
+    from scipy.sparse import csr_array
+
+    size = len(matrix.data)
+    weights, columns = np.empty(size), np.empty(size, np.int32)
+    starts = np.empty_like(matrix.indptr)
+    given = matrix.data, matrix.indices, matrix.indptr
+    refused = copy_sparse(*given, matrix.shape[1], (weights, columns, starts), used, tolerance)
+    if refused >= 0:
+        return refused
+    # scipy would widen the columns to match, and kernels could take those only as a copy.
+    starts = starts.astype(np.int32, copy=False) if size < 2**31 else starts
+    graph: Matrix = csr_array((weights, columns, starts), shape=matrix.shape)
+    graph.has_canonical_format = True  # type: ignore[union-attr]
+    return graph
+
+
+def _refuse(
+    matrix: Matrix,
+    row: int,
+    used: NDArray[np.bool_] | None,
+    rows: Names,
+    columns: Names,
+    what: str,
+    if_empty: str,
+) -> NoReturn:
+    """Name a matrix's first bad entry, or else say what is wrong with the sum of `row`."""
+    edges = _edges(matrix)
+    sources, targets, weights = edges if used is None else (x[used[edges[0]]] for x in edges)
+    _check_weights(
+        weights,
+        lambda k: (
+            f"{what} at row {rows.values[sources[k]]!r}, column {columns.values[targets[k]]!r}"
+        ),
+    )
+    total = _sum(weights[sources == row])
+    remedy = _remedy(total, np.bincount(targets, weights, minlength=len(columns)))
+    remedy += "" if total else if_empty
+    raise ModelError(f"Row {rows.values[row]!r} of {what} sums to {total:.10g}, not 1. {remedy}")
+
+
+def _edges(matrix: Matrix) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    if isinstance(matrix, np.ndarray):
+        places = np.flatnonzero(matrix)
+        sources, targets = np.divmod(places, matrix.shape[1])
+        return sources, targets, matrix.take(places)
+    sources = np.repeat(np.arange(matrix.shape[0], dtype=np.intp), np.diff(matrix.indptr))
+    return sources, matrix.indices.astype(np.intp), matrix.data
 
 
 def _check_weights(weights: Floats, place: Callable[[int], str]) -> None:
@@ -228,45 +266,19 @@ def _check_weights(weights: Floats, place: Callable[[int], str]) -> None:
         raise ModelError(f"{place(k)} is {weights[k]}, but must be finite and not negative.")
 
 
-def _row_sums(weights: Floats, counts: NDArray[np.intp]) -> Floats:
-    """Sum the rows that lie end to end in `weights`, with `counts` entries in each."""
-    sums = np.zeros(len(counts))
-    filled = counts > 0
+def _sum(weights: Floats) -> float:
     with np.errstate(over="ignore"):
-        sums[filled] = np.add.reduceat(weights, (np.cumsum(counts) - counts)[filled])
-    return sums
+        return float(weights.sum())
 
 
-def _is_off(sums: NDArray[Any]) -> NDArray[np.bool_]:
+def _slack(normalize: bool = False) -> float:
     # The epsilons admit a row such as three times 0.333333, which is off by exactly the tolerance.
-    off: NDArray[np.bool_] = np.abs(sums - 1) > _tolerance.get() + 4 * _EPSILON
-    return off
+    return np.inf if normalize else _tolerance.get() + 4 * _EPSILON
 
 
 def _remedy(row_sum: float, column_sums: NDArray[Any]) -> str:
-    if not _is_off(column_sums).any():
+    if (np.abs(column_sums - 1) <= _slack()).all():
         return 'Its columns sum to 1, but rows are "from" and columns are "to": transpose it.'
     if row_sum == 0:
         return "Give it a positive entry; a state that is never left leads to itself."
     return "Correct it, or pass normalize=True."
-
-
-def _rescaled(
-    weights: Floats, counts: NDArray[np.intp], sums: Floats, width: int | NDArray[np.intp]
-) -> Floats:
-    """Divide each row by its sum, unless it is within rounding error of 1. No row is all zero."""
-    off = np.abs(sums - 1) > width * _EPSILON
-    if not off.any():
-        return weights
-    # Scaling by a power of two is exact, and keeps the sum of huge weights finite.
-    _, exponents = np.frexp(np.maximum.reduceat(weights, np.cumsum(counts) - counts))
-    with np.errstate(under="ignore"):
-        shifts = np.repeat(np.where(sums > 2, -exponents, 0), counts)
-        scaled: Floats = np.ldexp(weights, shifts)
-        scaled /= np.repeat(np.where(off, _row_sums(scaled, counts), 1.0), counts)
-    return scaled
-
-
-def _read_only(vector: Floats) -> Floats:
-    vector.flags.writeable = False
-    return vector

@@ -13,7 +13,7 @@ from markovx._core.errors import ModelError
 from markovx._core.kinds import is_frame, is_sparse
 from markovx._core.labelled import Floats, Matrix, labels_of
 from markovx._core.names import Names
-from markovx._core.stochastic import StochasticMatrix, state_names
+from markovx._core.stochastic import StochasticMatrix, read_only, state_names
 from markovx.chain.graphs import Graph, Mask, as_graph
 
 
@@ -34,25 +34,31 @@ class Stack:
         allowed: Mask | None = None,
         normalize: bool = False,
     ) -> None:
+        parts = by_action(value, actions, what)
+        shape = len(actions), len(rows), len(columns)
+        # Arrays are copied straight into their places.
+        is_dense = all(isinstance(part, np.ndarray) and part.shape == shape[1:] for part in parts)
+        block = np.empty(shape) if is_dense else None
+        used = None if allowed is None or allowed.all() else allowed.T
         matrices = [
             StochasticMatrix(
-                part,
+                parts[a],
                 rows,
                 columns,
                 f"{what} for action {name!r}",
                 normalize=normalize,
-                used=None if allowed is None else allowed[:, a],
+                used=None if used is None else used[a],
+                out=None if block is None else block[a],
+                if_empty="" if allowed is None else " Or forbid the action there, with allowed=.",
             ).value
-            for a, (name, part) in enumerate(
-                zip(actions, by_action(value, actions, what), strict=True)
-            )
+            for a, name in enumerate(actions)
         ]
         self._value: Floats | tuple[Graph, ...]
         if any(map(is_sparse, matrices)):
-            self._value = tuple(map(_read_only_graph, matrices))
+            graphs: list[Any] = [m if is_sparse(m) else read_only(as_graph(m)) for m in matrices]
+            self._value = tuple(graphs)
         else:
-            self._value = np.array(matrices)
-            self._value.flags.writeable = False
+            self._value = read_only(np.array(matrices) if block is None else block)
 
     @property
     def value(self) -> Floats | tuple[Graph, ...]:
@@ -132,10 +138,3 @@ def _not_a_stack(what: str, found: str) -> ModelError:
         f"{what} {found}, but must hold a matrix for each action: an array with the actions on "
         "its first axis, or a list or a dict of matrices."
     )
-
-
-def _read_only_graph(matrix: Matrix) -> Graph:
-    graph = as_graph(matrix)
-    for buffer in (graph.data, graph.indices, graph.indptr):
-        buffer.flags.writeable = False
-    return graph

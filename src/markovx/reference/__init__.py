@@ -13,6 +13,7 @@ from markovx.reference import (
     pomdp,
     potts,
     sampling,
+    stochastic,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "pomdp",
     "potts",
     "sampling",
+    "stochastic",
 ]
