@@ -13,7 +13,7 @@ from markovx.mdp.model import MDP
 from markovx.mdp.option import Option
 
 _HEADINGS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
-_WAREHOUSE = ("S...#....", ".##.#.##.", ".#..X..#.", ".#.###.#.", "...X....G")
+_WAREHOUSE = ("S...#....", ".##.#.##.", ".#.....#.", ".#.#X#.#.", "...X....G")
 _ROOMS = (
     "S....#.....",
     ".....#.....",
@@ -62,6 +62,8 @@ def inventory(
 
     n = whole_number(capacity, "capacity") + 1
     check_result_size(8 * n**3, "The model")
+    if not 0 <= demand < np.inf:
+        raise ModelError(f"demand is {demand!r}, but must be a finite mean of at least 0.")
     units = np.arange(n)
     left = poisson.pmf(units[:, np.newaxis] - units, demand)
     left[:, 0] = poisson.sf(units - 1, demand)

@@ -42,14 +42,17 @@ class Average(NamedTuple):
 def solve_average(bellman: Bellman, max_iter: int) -> Average:
     """Return a policy with the best gain in every state. `bellman` has discount 1."""
     allowed = np.isfinite(bellman.rewards)
-    scale = magnitude(bellman.rewards[allowed])
+    # A huge penalty on an action that is never taken must not set the scale.
+    scale = magnitude(bellman.myopic()[0])
     patient = bellman.at_discount(_PATIENT)
     policy = solve_discounted(patient, "auto", 1e-4 * scale, _WARM_ITERATIONS).policy
     unpaid = Bellman(bellman.matrices, np.where(allowed, 0.0, -np.inf), 1.0)
     iterations, tried = 0, set()
     with progress(None, "Solving", "iteration") as advance:
         while True:
-            gain, bias = gain_and_bias(bellman.matrix_of(policy), bellman.rewards_of(policy))
+            rewards = bellman.rewards_of(policy)
+            gain, bias = gain_and_bias(bellman.matrix_of(policy), rewards)
+            scale = magnitude(rewards)
             iterations += 1
             tried.add(hash(policy.tobytes()))
             onward = unpaid.q_values(gain)
@@ -76,7 +79,7 @@ def _by_mixing(matrix: Matrix, rewards: Floats) -> tuple[Floats, Floats] | None:
         chain = Bellman([matrix], amounts[:, np.newaxis].copy(), 1.0)
         follower = Follower(chain, np.zeros(len(amounts), np.int32))
         backup, is_quick = settle(follower, follower.follow(np.zeros(len(amounts))), 0.0)
-        return ((backup.low + backup.high) / 2, backup.values) if is_quick else None
+        return (backup.middle, backup.values) if is_quick else None
 
     if (first := mix(rewards)) is None or (second := mix(first[1])) is None:
         return None

@@ -45,6 +45,11 @@ class Backup(NamedTuple):
         """The width of the range of changes."""
         return self.high - self.low
 
+    @property
+    def middle(self) -> float:
+        """The middle of that range."""
+        return (self.low + self.high) / 2
+
 
 class Bellman:
     """The operator of some matrices, all dense or all CSR, and of rewards of shape (N, A)."""

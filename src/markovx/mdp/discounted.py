@@ -34,6 +34,7 @@ _WINDOW = 4  # sweeps over which the rate of mixing is judged
 _MOST_STALLS = 8
 _ROUNDS_PER_ELIMINATION = 6
 _MODIFIED_SWEEPS = 20
+_UNDERFLOW = 1e-300  # below this, rounding error is no longer relative
 
 
 class Found(NamedTuple):
@@ -57,8 +58,8 @@ def solve_discounted(bellman: Bellman, method: str, tolerance: float, max_iter: 
     values, backup, iterations = np.zeros(bellman.n_states), greedy.first, 1
     with progress(None, "Solving", "iteration") as advance:
         while True:
-            shift = reach * (backup.low + backup.high) / 2
-            noise = bellman.noise(values) + 4 * EPSILON * magnitude(backup.values)
+            shift = reach * backup.middle
+            noise = bellman.noise(values) + 4 * EPSILON * magnitude(backup.values) + _UNDERFLOW
             bound = reach * backup.span / 2 + horizon * noise + 4 * EPSILON * abs(shift)
             if bound <= tolerance or backup.span <= noise or iterations == max_iter:
                 return Found(backup.values + shift, greedy.policy, bound, iterations)
@@ -70,28 +71,27 @@ def solve_discounted(bellman: Bellman, method: str, tolerance: float, max_iter: 
 
 def policy_values(follower: Follower, values: Floats) -> Floats:
     """Return a policy's values to rounding error, starting from a guess."""
-    values = centered(values)
-    backup, is_quick = settle(follower, follower.follow(values), 0.0)
+    relative, constant = _split_values(follower, values)
+    return relative + constant
+
+
+def _split_values(follower: Follower, values: Floats) -> tuple[Floats, float]:
+    """Return them less a constant, and the constant, which near discount 1 would drown them."""
+    bellman, values = follower.bellman, centered(values)
+    first, leak = follower.follow(values), 1 - bellman.discount
+    backup, is_quick = settle(follower, first, 0.0)
     if is_quick:
-        reach = follower.bellman.discount / (1 - follower.bellman.discount)
-        return backup.values + reach * (backup.low + backup.high) / 2
-    return _eliminate(follower, values)
-
-
-def _eliminate(follower: Follower, values: Floats) -> Floats:
-    """Solve for the correction to `values`, so that repeating this refines the answer."""
-    bellman, residual = follower.bellman, follower.follow(values).values - values
-    middle, leak = (residual.max() + residual.min()) / 2, 1 - bellman.discount
+        return backup.values, bellman.discount / leak * backup.middle
+    # Solving for the correction to `values` means that repeating this refines the answer.
     system = AbsorbingSystem(bellman.discount * bellman.matrix_of(follower.policy), leak)
-    corrected: Floats = values + system.solve(residual - middle) + middle / leak
-    return corrected
+    return values + system.solve(first.values - values - first.middle), first.middle / leak
 
 
 def settle(follower: Follower, backup: Backup, goal: float) -> tuple[Backup, bool]:
     """Follow a policy until its changes span `goal`, or stop shrinking fast. Say which it was."""
     # Changes that shrink hardly faster than the discount show states that do not mix.
     slow = min(max(follower.bellman.discount**3, 0.8), 0.98)
-    goal = max(goal, 8 * EPSILON * magnitude(backup.values))
+    goal = max(goal, 8 * EPSILON * magnitude(backup.values), _UNDERFLOW)
     spans = [backup.span]
     while backup.span > goal:
         if len(spans) > _WINDOW and backup.span > slow**_WINDOW * spans[-1 - _WINDOW]:
@@ -124,7 +124,7 @@ class _Automatic:
             if not bellman.is_dense:
                 # On a grid, an elimination costs about as much as these rounds.
                 return self._sweeps.run(math.isqrt(bellman.n_states) // 10 + 1, goal)
-        self._sweeps.restart(policy_values(greedy, backup.values))
+        self._sweeps.restart(*_split_values(greedy, backup.values))
         return self._sweeps.run(_ROUNDS_PER_ELIMINATION, goal)
 
 
@@ -133,7 +133,7 @@ def _value_iteration(greedy: Greedy, goal: float) -> Proposer:
 
 
 def _policy_iteration(greedy: Greedy, goal: float) -> Proposer:
-    return lambda backup: policy_values(greedy, backup.values)
+    return lambda backup: _split_values(greedy, backup.values)[0]
 
 
 def _modified_policy_iteration(greedy: Greedy, goal: float) -> Proposer:

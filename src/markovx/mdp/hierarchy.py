@@ -93,8 +93,18 @@ class OptionsMDP(Value):
         """For each choice, sparse: the expectation of ``discount**steps`` on ending in a state."""
         return tuple(self._mdp.discount * as_graph(m)[:-1, :-1] for m in self._flat.transitions)
 
-    def with_options(self, options: Iterable[Option], *, primitives: bool = True) -> OptionsMDP:
-        """Return the process with further options, whose policies may choose the present ones."""
+    def index(self, name: Hashable) -> int:
+        """Return the position of the state with this name."""
+        return self._mdp.index(name)
+
+    def with_options(
+        self, options: Iterable[Option], *, primitives: bool | None = None
+    ) -> OptionsMDP:
+        """Return the process with further options, whose policies may choose the present ones.
+
+        `primitives` stays as it is, unless given.
+        """
+        primitives = self._primitives if primitives is None else primitives
         return OptionsMDP(self._mdp, self._options + _listed(options), primitives=primitives)
 
     def solve(

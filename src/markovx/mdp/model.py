@@ -13,9 +13,10 @@ import numpy as np
 
 from markovx._core.arguments import check_result_size, one_of, proportion, whole_number
 from markovx._core.errors import ConvergenceWarning, ModelError
-from markovx._core.labelled import Floats, read_vector
+from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx._core.sampling import Rows
+from markovx._core.stochastic import read_only
 from markovx.chain.base import Process
 from markovx.chain.graphs import Graph, Mask
 from markovx.chain.model import MarkovChain
@@ -29,7 +30,14 @@ from markovx.mdp.learning import LEARNERS, Habits, learn
 from markovx.mdp.multistep import Course
 from markovx.mdp.option import Option
 from markovx.mdp.policies import mixed, read_policy, read_schedule
-from markovx.mdp.reading import read_allowed, read_discount, read_flag, read_rewards, read_set
+from markovx.mdp.reading import (
+    read_allowed,
+    read_discount,
+    read_flag,
+    read_rewards,
+    read_set,
+    read_terminal,
+)
 from markovx.mdp.results import AverageSolution, Episodes, Learned, Plan, Solution
 from markovx.mdp.stack import Stack, names_of
 from markovx.mdp.structure import Moves
@@ -199,10 +207,7 @@ class MDP(Process):
         >>> mx.examples.forest().solve_finite(3).action(1)
         ['wait', 'wait', 'cut']
         """
-        last = read_vector({} if terminal is None else terminal, self._states, "terminal")
-        if not (finite := np.isfinite(last)).all():
-            s = int(finite.argmin())
-            raise ModelError(f"terminal at state {self.states[s]!r} is {last[s]}, not finite.")
+        last = read_terminal(terminal, self._states)
         found = solve_finite(self._bellman, whole_number(horizon, "horizon"), self._signed(last))
         return self._solution(found, True, found.values[1:])
 
@@ -220,8 +225,8 @@ class MDP(Process):
         max_iter = _check_limits(tolerance, max_iter)
         found = solve_average(self._bellman.at_discount(1.0), max_iter)
         return AverageSolution(
-            gain=self._signed(found.gain),
-            bias=self._signed(found.bias),
+            gain=read_only(self._signed(found.gain)),
+            bias=read_only(self._signed(found.bias)),
             error_bound=found.error_bound,
             converged=_converged(found, tolerance, max_iter),
             iterations=found.iterations,
@@ -229,7 +234,7 @@ class MDP(Process):
         )
 
     def evaluate(self, policy: Any) -> Floats:
-        """Return the values of a policy, of shape (N,), exact to rounding.
+        """Return the values of a policy, of shape (N,), exact to the rounding of the largest.
 
         Parameters
         ----------
@@ -417,7 +422,7 @@ class MDP(Process):
 
     def _solution(self, found: Found, converged: bool, ahead: Floats) -> Solution:
         return Solution(
-            values=self._signed(found.values),
+            values=read_only(self._signed(found.values)),
             error_bound=found.error_bound,
             converged=converged,
             iterations=found.iterations,

@@ -95,7 +95,10 @@ class Option(Value):
 
 def _stops(termination: Any, states: Names) -> Floats:
     if not isinstance(termination, Mapping):
-        return read_set(termination, states, "termination").astype(np.float64)
+        try:
+            return read_set(termination, states, "termination").astype(np.float64)
+        except ModelError as error:
+            raise ModelError(f"{error} Give probabilities of stopping as a dict.") from None
     stops = read_vector(termination, states, "termination")
     if not (valid := (stops >= 0) & (stops <= 1)).all():
         s = int(valid.argmin())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from markovx._core.arguments import proportion
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix, read_matrix, read_vector
 from markovx._core.names import Names
+from markovx._core.stochastic import read_only
 from markovx.chain.graphs import Mask, as_dense, as_graph, sources_of
 from markovx.mdp.stack import by_action, holds_objects
 
 # Sums of smaller rewards cannot overflow.
 _LARGEST = 1e250
+_RULE = f"finite, and below {_LARGEST:g} in size"
 
 
 def read_discount(discount: Any) -> float:
@@ -44,7 +47,7 @@ def read_allowed(allowed: Any, states: Names, actions: Names) -> Mask:
         numbers = as_dense(read_matrix(allowed, states, actions, "allowed"))
         mask = numbers == 1
         _check_cells(mask | (numbers == 0), numbers, states, actions, "allowed", "True or False")
-    if not (has_action := mask.any(axis=1)).all():
+    if allowed is not None and not (has_action := mask.any(axis=1)).all():
         raise ModelError(
             f"State {states.values[int(has_action.argmin())]!r} has no allowed action. Allow one; "
             "a state that ends the process leads to itself, with reward 0."
@@ -56,8 +59,12 @@ def read_allowed(allowed: Any, states: Names, actions: Names) -> Mask:
 def read_set(members: Any, names: Names, what: str) -> Mask:
     """Return which of `names` are among `members`: one name, or a collection of them."""
     is_one = names.find(members) is not None or isinstance(members, str) or not np.iterable(members)
-    mask = np.zeros(len(names), dtype=bool)
-    for name in [members] if is_one else members:
+    mask, listed = np.zeros(len(names), dtype=bool), [members] if is_one else list(members)
+    if len(listed) == len(names) > 2 and all(isinstance(x, Real) and x in (0, 1) for x in listed):
+        raise ModelError(
+            f"{what} is {reprlib.repr(listed)}, a mask, but must list {names.what}s by name."
+        )
+    for name in listed:
         # True equals 1, so a mask would pass for a list of names.
         if isinstance(name, bool | np.bool_) and not isinstance(names.values[0], bool):
             raise ModelError(f"{what} holds {name}, but must list {names.what}s by name.")
@@ -103,13 +110,22 @@ def read_rewards(
             f"rewards has {n_axes} axes, but must have shape ({n}, {n_actions}), by state and "
             f"action; ({n_actions}, {n}, {n}), by transition; or ({n},), by state."
         )
-    if allowed is not None:
+    if allowed is not None and not allowed.all():
         table[~allowed] = 0
-    rule = f"finite, and below {_LARGEST:g} in size. To forbid an action, use allowed="
-    _check_cells(np.abs(table) < _LARGEST, table, states, actions, "rewards", rule)
-    table = np.ascontiguousarray(table)
-    table.flags.writeable = False
-    return table
+    rule = f"{_RULE}. To forbid an action, use allowed="
+    _check_cells((table > -_LARGEST) & (table < _LARGEST), table, states, actions, "rewards", rule)
+    return read_only(np.ascontiguousarray(table))
+
+
+def read_terminal(terminal: Any, states: Names) -> Floats:
+    """Return the reward of ending in each state, which is 0 by default."""
+    last = read_vector({} if terminal is None else terminal, states, "terminal")
+    if not (valid := np.abs(last) < _LARGEST).all():
+        s = int(valid.argmin())
+        raise ModelError(
+            f"terminal at state {states.values[s]!r} is {last[s]}, but must be {_RULE}."
+        )
+    return last
 
 
 def count_axes(value: Any) -> int:

@@ -59,6 +59,7 @@ class Solution(_Valued):
     values : array of shape (N,)
         The best expected sum of discounted rewards from each state, or the least cost. Over a
         finite horizon H there is a row for each time, (H + 1, N), and the policy has H rows.
+        Read-only, since `q` is computed from it when first read.
     indices : int32 array of shape (N,)
         The position of each state's action. `policy` has its name, and `q` the value of each.
     error_bound : float

@@ -34,9 +34,9 @@ class Sweeps:
         self._offset = greedy.first.low
         self._values = np.zeros(greedy.bellman.n_states)
 
-    def restart(self, values: Floats) -> None:
-        """Go on from the values of some policy."""
-        self._values, self._offset = values.copy(), 0.0
+    def restart(self, values: Floats, constant: float) -> None:
+        """Go on from the values of some policy, which are `values` plus `constant`."""
+        self._values, self._offset = values, (1 - self._greedy.bellman.discount) * constant
 
     def run(self, n_rounds: int, goal: float) -> Floats:
         """Sweep until no residual is above `goal`. Return the values, up to a constant."""

@@ -80,7 +80,13 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
     residual = Follower(bellman, policy).follow(values).values - values
     below = ending.total(np.abs(residual) + bellman.noise(values)).max()
     floored = np.where(may_rest, np.maximum(values, 0), values)
-    above = (upper_bound(bellman, floored, rests, policy) - values).max()
+    try:
+        above = (upper_bound(bellman, floored, rests, policy) - values).max()
+    except NoTotal:
+        if iterations < max_iter:
+            raise
+        # The cycle may be one that gains, which only further iterations would show.
+        return Found(values, policy, np.inf, iterations)
     if 2 * above > tolerance:
         ended = np.asarray(moves.stays().all(axis=1)) & may_rest
         capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
@@ -100,7 +106,8 @@ def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: 
         Greedy(residuals, policy.copy()),
         math.isqrt(bellman.n_states),
         _MOST_PROOF_ITERATIONS,
-        "a cycle of best actions has rewards that cancel out, so their sum has no limit",
+        "a cycle of best actions has rewards that cancel out, to within rounding, "
+        "so their sum has no limit",
     )
     extra = rests.level(np.maximum(extra, 0))
     rise = np.where(rests.inner, 0.0, residuals.q_values(extra) - extra[:, np.newaxis])
