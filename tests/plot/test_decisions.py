@@ -20,3 +20,12 @@ def test_other_states_need_a_shape():
         mx.plot.policy_grid(solution)
     ax = mx.plot.policy_grid(solution, shape=(2, 2), time=1, ax=Figure().add_subplot())
     assert [text.get_text() for text in ax.texts] == ["1", "1", "1"]
+
+
+def test_marks_show_on_light_cells_and_skip_ties_among_allowed_actions():
+    rooms = mx.examples.four_rooms()
+    plan = rooms.with_options(mx.examples.hallway_options(), primitives=False)
+    ax = mx.plot.policy_grid(plan.solve(), ax=Figure().add_subplot())
+    inks = {text.get_position(): text.get_color() for text in ax.texts}
+    assert (inks[8, 7], inks[0, 0]) == ("black", "white")
+    assert ax.collections[0].N == 0

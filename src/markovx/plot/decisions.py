@@ -22,6 +22,7 @@ _ARROWS: dict[Hashable, tuple[int, int]] = {
     **dict.fromkeys(["down", "south"], (1, 0)),
     **dict.fromkeys(["left", "west"], (0, -1)),
 }
+_LUMINANCE = 0.299, 0.587, 0.114
 _MOST_MARKS = 2_500  # more would hide the values
 
 
@@ -35,7 +36,7 @@ def policy_grid(
 ) -> Axes:
     """Colour each cell by its value (or bias), mark its action, and return the axes.
 
-    A cell where all the actions are equally good has no mark.
+    A cell whose several allowed actions are equally good has no mark.
 
     Parameters
     ----------
@@ -71,19 +72,29 @@ def policy_grid(
     image[rows, columns] = values[:n]
     ax = axes_or_new(ax)
     ax.set_facecolor("0.25")
-    ax.figure.colorbar(ax.imshow(image), ax=ax, label="bias" if is_average else "value")
+    picture = ax.imshow(image)
+    ax.figure.colorbar(picture, ax=ax, label="bias" if is_average else "value")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
     if n <= _MOST_MARKS:
         known = _ARROWS if arrows is None else arrows
         steps = np.array([known.get(name, (0, 0)) for name in solution._actions])[choices[:n]]
-        matters = (q != q[:, :1]).any(axis=1)[:n]
+        matters = _has_a_best(q[:n])
         drawn = matters & steps.any(axis=1)
+        brightness = picture.to_rgba(values[:n])[:, :3] @ _LUMINANCE
+        inks = np.where(brightness > 0.5, "black", "white")
         style: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1.8, "pivot": "mid"}
-        ax.quiver(columns[drawn], rows[drawn], *steps[drawn].T[::-1], color="white", **style)
+        ax.quiver(columns[drawn], rows[drawn], *steps[drawn].T[::-1], color=inks[drawn], **style)
+        centred: dict[str, Any] = {"ha": "center", "va": "center", **PLAIN}
         for s in np.flatnonzero(matters & ~drawn):
-            ax.text(columns[s], rows[s], str(choices[s]), c="w", ha="center", va="center", **PLAIN)
+            ax.text(columns[s], rows[s], str(choices[s]), color=inks[s], **centred)
     return ax
+
+
+def _has_a_best(q: NDArray[Any]) -> NDArray[Any]:
+    """Return which states allow only one action, or some that differ in value."""
+    allowed = np.ma.masked_invalid(q)
+    return np.asarray((allowed.count(axis=1) == 1) | (allowed.ptp(axis=1) > 0))
 
 
 def _cells(states: Names, shape: tuple[int, int] | None) -> tuple[NDArray[Any], NDArray[Any]]:
