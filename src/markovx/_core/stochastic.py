@@ -236,8 +236,10 @@ def _refuse(
     if_empty: str,
 ) -> NoReturn:
     """Name a matrix's first bad entry, or else say what is wrong with the sum of `row`."""
-    edges = _edges(matrix)
-    sources, targets, weights = edges if used is None else (x[used[edges[0]]] for x in edges)
+    sources, targets, weights = _edges(matrix)
+    if used is not None:
+        kept = used[sources]
+        sources, targets, weights = sources[kept], targets[kept], weights[kept]
     _check_weights(
         weights,
         lambda k: (

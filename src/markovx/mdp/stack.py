@@ -14,7 +14,10 @@ from markovx._core.kinds import is_frame, is_sparse
 from markovx._core.labelled import Floats, Matrix, labels_of
 from markovx._core.names import Names
 from markovx._core.stochastic import StochasticMatrix, read_only, state_names
+from markovx._core.threads import run_chunks
 from markovx.chain.graphs import Graph, Mask, as_graph
+
+_LEAST_THREADED_ENTRIES = 1 << 17
 
 
 class Stack:
@@ -40,19 +43,23 @@ class Stack:
         is_dense = all(isinstance(part, np.ndarray) and part.shape == shape[1:] for part in parts)
         block = np.empty(shape) if is_dense else None
         used = None if allowed is None or allowed.all() else allowed.T
-        matrices = [
-            StochasticMatrix(
+
+        def check(a: int) -> Matrix:
+            return StochasticMatrix(
                 parts[a],
                 rows,
                 columns,
-                f"{what} for action {name!r}",
+                f"{what} for action {actions.values[a]!r}",
                 normalize=normalize,
                 used=None if used is None else used[a],
                 out=None if block is None else block[a],
                 if_empty="" if allowed is None else " Or forbid the action there, with allowed=.",
             ).value
-            for a, name in enumerate(actions)
-        ]
+
+        if getattr(parts[0], "size", 0) >= _LEAST_THREADED_ENTRIES:
+            matrices = run_chunks(check, len(parts), description="Checking")
+        else:
+            matrices = [check(a) for a in range(len(parts))]
         self._value: Floats | tuple[Graph, ...]
         if any(map(is_sparse, matrices)):
             graphs: list[Any] = [m if is_sparse(m) else read_only(as_graph(m)) for m in matrices]
