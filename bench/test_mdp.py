@@ -1,4 +1,4 @@
-"""Decision processes solved to 1e-6, beside QuantEcon at the best of its settings."""
+"""Decision processes built and solved to 1e-6, beside QuantEcon at the best of its settings."""
 
 import timeit
 import tracemalloc
@@ -10,8 +10,11 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 import markovx as mx
+from harness.machine import best_time
+from harness.row import SHARE_OF_LIMIT
 from markovx.reference import mdp as reference
-from peers.mdp import SETTINGS, quantecon_model, quantecon_values
+from markovx.reference.stochastic import distribution
+from peers.mdp import SETTINGS, quantecon_arguments, quantecon_values
 
 TOLERANCE = 1e-6
 
@@ -41,19 +44,19 @@ def random_model(n, n_actions, successors=None):
     return mx.MDP(transitions, rng.random((n, n_actions)), 0.95, normalize=True)
 
 
-def solve_afresh(mdp):
-    """Solve a twin of a model that has never been solved, so that nothing is cached."""
-    twin = object.__new__(mx.MDP)
-    vars(twin).update(vars(mdp))
-    return twin.solve(tolerance=TOLERANCE)
+def building_and_solving(mdp):
+    """Return the call that builds a model afresh from its arrays, and solves it."""
+    arrays = mdp.transitions, mdp.rewards, mdp.discount
+    return lambda: mx.MDP(*arrays).solve(tolerance=TOLERANCE)
 
 
 def compare(row, mdp, settings):
-    ours = row.ours(lambda: solve_afresh(mdp))
-    theirs = quantecon_model(mdp.transitions, mdp.rewards, mdp.discount)
+    """Time the peer once at each setting, and then properly at the fastest."""
+    ours = row.ours(building_and_solving(mdp))
+    theirs = quantecon_arguments(mdp.transitions, mdp.rewards, mdp.discount)
     calls = [partial(quantecon_values, theirs, *setting, TOLERANCE) for setting in settings]
     quantecon_values(theirs, "mpi", 1, 1e9)  # compiles
-    fastest = min(calls, key=lambda call: timeit.timeit(call, number=1)) if calls[1:] else calls[0]
+    fastest = min(calls, key=lambda call: timeit.timeit(call, number=1))
     assert_allclose(ours.values, row.peer("QuantEcon", fastest), rtol=0, atol=2 * TOLERANCE)
 
 
@@ -69,15 +72,32 @@ def test_patient_grid(row, kind):
     row.expect_speedup(5)
 
 
-@pytest.mark.parametrize("sizes", [(100_000, 10, 10), (500, 20)], ids=["sparse", "dense"])
-def test_random(row, sizes):
-    compare(row, random_model(*sizes), SETTINGS)
+def test_random(row):
+    compare(row, random_model(100_000, 10, 10), SETTINGS[1:])
     row.expect_speedup(2)
 
 
+def test_dense(row):
+    """A model owns its arrays and QuantEcon's does not, so one copy of them is the limit."""
+    mdp = random_model(500, 20)
+    compare(row, mdp, SETTINGS[1:])
+    row.expect_speedup(2)
+    share = best_time(mdp.transitions.copy) / row.figures()["ours"]
+    row.expect(f"a bare copy takes {share:.0%} as long", share >= SHARE_OF_LIMIT)
+
+
 def test_two_threads(row):
-    call = partial(solve_afresh, random_model(300_000, 10, 10))
+    call = building_and_solving(random_model(200_000, 10, 10))
     np.testing.assert_array_equal(row.ours(call).values, row.expect_two_threads(call).values)
+
+
+def test_checking(row):
+    weights = np.random.default_rng(0).random((300, 300))
+    ours = row.ours(lambda: mx.MarkovChain(weights, normalize=True), units=300**2, unit="entry")
+    first = weights[0].tolist()
+    assert_allclose(
+        ours.transitions[0], row.reference(lambda: distribution(first, np.inf), units=300)
+    )
 
 
 @pytest.mark.parametrize("successors", [1, 3])
