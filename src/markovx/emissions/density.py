@@ -129,4 +129,5 @@ def log_changes(x: Floats) -> Floats:
     spacing = len(x) // _N_CHANGES + 1
     sizes = np.abs(x[1::spacing] - x[:-1:spacing])
     moved = sizes > 0
-    return np.array([moved, np.log(sizes, out=np.zeros_like(sizes), where=moved)]).sum(axis=1)
+    logs = np.log(sizes, out=np.zeros_like(sizes), where=moved)
+    return np.array([moved.sum(axis=0), logs.sum(axis=0)])

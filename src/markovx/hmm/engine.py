@@ -94,7 +94,9 @@ class Engine:
         width = max(self.stride if self.is_stationary else self.stride**2, *emissions.shape, 1)
         self.slow_steps = max(int(_MOST_CYCLES / cycles), 64)
         self.most_steps = max(min(_MOST_CELLS // width, self.slow_steps), 64)
-        self.usual_steps = min(max(_USUAL_CELLS // width, 1), self.most_steps)
+        # Looked-up emissions need no table of steps, and short chunks would queue for the GIL.
+        usual = _USUAL_CELLS if table is None else 4 * _USUAL_CELLS
+        self.usual_steps = min(max(usual // width, 1), self.most_steps)
         self._piece_steps = max(
             min((1 << 15) // isqrt(width), self.most_steps // GROUP_SIZE - 1), 16
         )
