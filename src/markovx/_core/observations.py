@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from numbers import Number
@@ -67,6 +67,14 @@ class Observations:
         offset = self.offsets[sequence]
         return self._slice(self.values, offset + start, offset + stop)
 
+    def sequence_at(self, positions: int | NDArray[np.intp]) -> NDArray[np.intp]:
+        """Return the sequence that holds each of some positions among all the steps."""
+        return np.asarray(self.offsets.searchsorted(positions, side="right") - 1)
+
+    def encoded(self, raw: Raw, encode: Callable[[Raw], NDArray[Any]]) -> NDArray[Any]:
+        """Return some of these steps in a model's own form, which `encode` makes if need be."""
+        return np.asarray(raw) if self.is_encoded else encode(raw)
+
     def chunks(self, size: int) -> Iterator[tuple[int, Raw]]:
         """Yield all the steps in order, at most `size` at a time, each lot after its offset."""
         first, offsets = 0, self.offsets
@@ -111,7 +119,7 @@ class Observations:
     def locate(self, error: BadObservation, offset: int) -> DataError:
         """Place an error from the steps that begin at `offset`."""
         position = offset + error.step
-        sequence = int(np.searchsorted(self.offsets, position, side="right")) - 1
+        sequence = int(self.sequence_at(position))
         step = position - self.offsets[sequence]
         return DataError(f"At step {step} of {self.name(sequence)}: {error.problem}")
 

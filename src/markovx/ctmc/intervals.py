@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from markovx._core.labelled import Floats
-from markovx._kernels import build_of
+from markovx._kernels import widest_build
 from markovx.chain.graphs import Indices
 
 _SHORT_TERMS = 14  # of a series whose mean is at most 1/4, beyond one for each state
@@ -22,7 +22,7 @@ def score_intervals(
     n_states: int, moves: Indices, rates: Floats, spans: Floats, ends: Floats
 ) -> tuple[Floats, Floats]:
     """Return arrays of shape (R,) and (M, R). The kernel's stub describes `ends`."""
-    kernel, loads = build_of("panel", 8), rates * spans
+    kernel, loads = widest_build("panel"), rates * spans
     out = np.empty((2 + len(loads), len(spans)))
     kernel.score(n_states, moves[0], moves[1], loads, ends, out)
     ticks, totals, slopes = out[0], out[1], out[2:]

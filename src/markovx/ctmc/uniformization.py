@@ -13,7 +13,7 @@ import numpy as np
 
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
-from markovx._kernels import build_of
+from markovx._kernels import widest_build
 from markovx.chain.graphs import Indices, arrays_of, search_order
 from markovx.ctmc.poisson import dwell_weights, most_ticks, tick_weights
 from markovx.ctmc.question import SLOWEST, Answer, Question
@@ -60,7 +60,7 @@ class _Mass:
 
     def __init__(self, question: Question) -> None:
         self._question = question
-        kernel, incoming = build_of("uniformization", 8), question.moves.T.tocsr()
+        kernel, incoming = widest_build("uniformization"), question.moves.T.tocsr()
         self._order: Indices | slice = slice(None)
         if not kernel.is_banded(*arrays_of(incoming)[:2]):
             self._order = search_order(question.moves, question.start > 0)

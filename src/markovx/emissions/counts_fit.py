@@ -18,13 +18,11 @@ from markovx._core.observations import Raw, Shape
 from markovx._kernels.layout import Floats
 from markovx.emissions.bernoulli import Bernoulli
 from markovx.emissions.counts import Counts
-from markovx.emissions.family import Family, Sums, first_observations, spread_smoothing
+from markovx.emissions.family import LEAST_MASS, Family, Sums, first_observations, spread_smoothing
 from markovx.emissions.multinomial import Multinomial
 from markovx.emissions.poisson import Poisson
 
 Kind = TypeVar("Kind", bound=Counts)
-
-_LEAST_MASS = 1e-200  # a state with less data than this has none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +96,7 @@ class PoissonFamily(CountsFamily[Poisson]):
 
     def _estimate(self, old: Floats, sums: Sums, pseudo: Floats) -> Floats:
         mass, counts = sums["mass"], sums["counts"]
-        live = (mass > _LEAST_MASS) & (old > 0)
+        live = (mass > LEAST_MASS) & (old > 0)
         if not pseudo.any():
             return np.divide(counts, mass, out=old.copy(), where=live)
         # The positive root of mass r^2 + b r - c, in whichever form does not cancel.
@@ -122,7 +120,7 @@ class BernoulliFamily(CountsFamily[Bernoulli]):
         return Bernoulli(np.full((1, *shape), 0.5), features=features)
 
     def _estimate(self, old: Floats, sums: Sums, pseudo: Floats) -> Floats:
-        live = (sums["mass"] > _LEAST_MASS) & self._free(old)
+        live = (sums["mass"] > LEAST_MASS) & self._free(old)
         ones, total = sums["counts"] + pseudo, sums["mass"] + 2 * pseudo
         fitted = np.divide(ones, total, out=old.copy(), where=live)
         # Rounding up to 1 would rule out zeros for good, and drop the prior's term.
@@ -159,7 +157,7 @@ class MultinomialFamily(CountsFamily[Multinomial]):
 
     def _estimate(self, old: Floats, sums: Sums, pseudo: Floats) -> Floats:
         counts = (sums["counts"] + pseudo) * (old > 0)
-        live = sums["counts"].sum(axis=1, keepdims=True) > _LEAST_MASS
+        live = sums["counts"].sum(axis=1, keepdims=True) > LEAST_MASS
         return np.asarray(
             np.divide(counts, counts.sum(axis=1, keepdims=True), out=old.copy(), where=live)
         )

@@ -23,6 +23,8 @@ Sums = Mapping[str, NDArray[Any]]
 
 MAX_SMOOTHING = np.float64(1e100)  # so that sums of pseudo-counts stay finite
 
+LEAST_MASS = 1e-200  # a state with less data than this has none
+
 
 @dataclass(frozen=True, kw_only=True)
 class Family(Generic[Kind]):

@@ -16,7 +16,7 @@ import numpy as np
 from markovx._core.errors import DataError
 from markovx._core.observations import Raw, Shape
 from markovx._kernels.layout import Floats
-from markovx.emissions.family import Family, Sums, first_observations
+from markovx.emissions.family import LEAST_MASS, Family, Sums, first_observations
 from markovx.emissions.gaussian import Gaussian
 
 Covariance = Literal["diagonal", "spherical", "full", "tied"]
@@ -25,7 +25,6 @@ FLOOR = 1e-8  # as a share of a feature's variance in all the data; of 1, if it 
 _WILD = 1e4  # a variance beyond this many squares of the usual change is cut down to that
 _ROUNDING = 1e-12  # of a variance, as a share of the second moment from which it is taken
 _LEAST_VARIANCE = 1e-280  # below this, the floor and its inverse leave the range of floats
-_LEAST_MASS = 1e-200  # a state with less data than this has none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +61,7 @@ class GaussianFamily(Family[Gaussian]):
         old = emissions._density
         mass, first, second = sums["mass"], sums["first"], sums["second"]
         _check_range(second)
-        live = mass > _LEAST_MASS
+        live = mass > LEAST_MASS
         shift = np.divide(first, mass, out=np.zeros_like(first), where=live)
         floor = _floor(old.means, shift, sums)
         if "means" in self.fixed:
@@ -113,7 +112,7 @@ class GaussianFamily(Family[Gaussian]):
                 old[:, 0],
                 floor.min(keepdims=True),
             )
-        variances = np.divide(scatter, mass, out=old.copy(), where=mass > _LEAST_MASS)
+        variances = np.divide(scatter, mass, out=old.copy(), where=mass > LEAST_MASS)
         # A start that is already below the floor may stay there, or the objective would fall.
         return np.maximum(variances, np.minimum(floor, old))
 
@@ -125,7 +124,7 @@ class GaussianFamily(Family[Gaussian]):
         np.einsum("ndd->nd", scatter)[:] += _ROUNDING * mass[:, 0] * shift**2
         if self.covariance == "tied":
             scatter, mass, old = scatter.sum(0, keepdims=True), mass.sum(0, keepdims=True), old[:1]
-        matrices = np.divide(scatter, mass, out=old.copy(), where=mass > _LEAST_MASS)
+        matrices = np.divide(scatter, mass, out=old.copy(), where=mass > LEAST_MASS)
         unit = _units(matrices, floor)
         values, vectors = np.linalg.eigh(matrices / unit)
         if (low := values[:, 0] < 1).any():
@@ -165,9 +164,9 @@ def _data_variances(means: Floats, mass: Floats, shift: Floats, second: Floats) 
 
     The states' weights sum to 1 at each step, so their moments add up to the data's.
     """
-    total = np.maximum(mass.sum(axis=0), _LEAST_MASS)
+    total = np.maximum(mass.sum(axis=0), LEAST_MASS)
     origin = means[mass.argmax(axis=0), np.arange(means.shape[1])]
-    centres = np.where(mass > _LEAST_MASS, means - origin + shift, 0)
+    centres = np.where(mass > LEAST_MASS, means - origin + shift, 0)
     between = mass * (centres - (mass * centres).sum(axis=0) / total) ** 2
     variances = (second - mass * shift**2 + between).sum(axis=0) / total
     noise = _ROUNDING * second.sum(axis=0) / total + (4 * np.spacing(origin)) ** 2

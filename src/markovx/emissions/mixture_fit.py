@@ -17,14 +17,13 @@ from markovx._core.arguments import whole_number
 from markovx._core.errors import ModelError
 from markovx._core.observations import Raw, Shape
 from markovx._kernels.layout import Floats
-from markovx.emissions.family import Family, Sums, spread_smoothing
+from markovx.emissions.family import LEAST_MASS, Family, Sums, spread_smoothing
 from markovx.emissions.gaussian_fit import Covariance, GaussianFamily
 from markovx.emissions.mixture import GaussianMixture
 
 MAX_COMPONENTS = 4096
 
 _APART = 0.64  # the mean squared distance of a start's components from their centre, in deviations
-_LEAST_MASS = 1e-200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,4 +185,4 @@ def _directions(k: int, n: int, d: int, rng: np.random.Generator | None) -> Floa
 
 def _ratio(above: Floats, below: Floats) -> Floats:
     """Divide, giving 0 where there is nothing to divide by."""
-    return np.asarray(np.divide(above, below, out=np.zeros_like(above), where=below > _LEAST_MASS))
+    return np.asarray(np.divide(above, below, out=np.zeros_like(above), where=below > LEAST_MASS))

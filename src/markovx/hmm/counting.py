@@ -23,7 +23,7 @@ def step_weights(data: Observations, weights: Floats | None, steps: slice) -> Fl
     """Return the weight of each step's sequence."""
     if weights is None:
         return np.ones(steps.stop - steps.start)
-    return weights[data.offsets.searchsorted(np.arange(steps.start, steps.stop), side="right") - 1]
+    return weights[data.sequence_at(np.arange(steps.start, steps.stop))]
 
 
 def fit_emissions(

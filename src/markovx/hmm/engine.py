@@ -111,7 +111,7 @@ class Engine:
 
     def encode(self, data: Observations, raw: Raw) -> Encoded:
         """Return some of the data's steps as the emissions compute with them."""
-        return np.asarray(raw) if data.is_encoded else self.emissions._encode(raw)
+        return data.encoded(raw, self.emissions._encode)
 
     def block(self, encoded: Encoded, offset: int, step: int = 0) -> Block:
         """Prepare steps that lie at `offset` in all the data, and at `step` in their sequence."""

@@ -31,7 +31,7 @@ from markovx.hmm.learning import MAX_ERGODIC_STATES, pool, survey
 from markovx.hmm.model import HMM
 from markovx.hmm.path_score import path_log_prob
 from markovx.hmm.statistics import Statistics
-from markovx.hmm.training_data import CHUNK_STEPS, EncodedData, encoded_chunks
+from markovx.hmm.training_data import EncodedData, RawChunks, encoded_chunks
 
 
 class _ClampedEngine(Engine):
@@ -108,7 +108,7 @@ def fit_labeled(
     data, weights, blank = survey(x, family, weights)
     given = read_paths(labels, x, data, "the labels")
     if states is None:
-        states = find_alphabet((raw for _, raw in given.chunks(4 * CHUNK_STEPS)), "state")
+        states = find_alphabet(RawChunks(given), "state")
     states = states if isinstance(states, Sized) else list(states)
     names, n = Names(states, len(states), "state"), len(states)
     if n > MAX_ERGODIC_STATES:

@@ -160,7 +160,7 @@ def _left_to_right(
 
     def labeller(steps: slice) -> NDArray[Any]:
         positions = np.arange(steps.start, steps.stop)
-        sequences = data.offsets.searchsorted(positions, side="right") - 1
+        sequences = data.sequence_at(positions)
         elapsed = (positions - data.offsets[sequences]) / data.lengths[sequences]
         return bounds.searchsorted(elapsed, side="right")
 

@@ -54,7 +54,7 @@ def encoded_chunks(
     """Yield all the steps, encoded, each lot after its place among them."""
     for offset, raw in data.chunks(size):
         try:
-            encoded = np.asarray(raw) if data.is_encoded else encode(raw)
+            encoded = data.encoded(raw, encode)
         except BadObservation as error:
             raise data.locate(error, offset) from None
         yield slice(offset, offset + len(raw)), encoded
@@ -93,7 +93,7 @@ def _observed_spots(
     counts = np.zeros(int(lengths.sum()) // span + 1, dtype=np.intp)
     for steps, encoded in encoded_chunks(data, emissions._encode):
         seen = steps.start + np.flatnonzero(emissions._present(encoded))
-        owners = data.offsets.searchsorted(seen, side="right") - 1
+        owners = data.sequence_at(seen)
         np.add.at(counts, (seen - skipped[owners])[lengths[owners] > 0] // span, 1)
     marks = (np.arange(_N_SPOTS) + 0.5) * counts.sum() / _N_SPOTS
     spots: Indices = np.unique(np.cumsum(counts).searchsorted(marks)) * span
@@ -114,7 +114,7 @@ def _take_spans(
             stop = length if length <= span else min(spot + span - origin, length)
             taken.append((int(i), start, stop))
     raw = (data.stretch(*part) for part in taken)
-    parts = [np.asarray(steps) if data.is_encoded else emissions._encode(steps) for steps in raw]
+    parts = [data.encoded(steps, emissions._encode) for steps in raw]
     origins, starts, stops = np.array(taken, dtype=np.intp).T
     sample = EncodedData(np.concatenate(parts), stops - starts, lambda i: data.name(origins[i]))
     return sample, origins

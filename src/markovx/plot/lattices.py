@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from markovx._core.arguments import one_of
 from markovx._core.errors import DataError
 from markovx.mrf.run import Run
 from markovx.mrf.summary import QUANTITIES, Summary
@@ -72,8 +73,7 @@ def against_temperature(
     >>> mx.plot.against_temperature(runs, "binder", ax=Figure().add_subplot()).get_ylabel()
     'binder'
     """
-    if quantity not in QUANTITIES:
-        raise ValueError(f"quantity is {quantity!r}, but must be one of {', '.join(QUANTITIES)}.")
+    one_of(quantity, list(QUANTITIES), "quantity")
     summaries = [run.summary() if isinstance(run, Run) else run for run in runs]
     points = sorted(
         (1 / summary.beta, found.value, found.error, summary.converged)

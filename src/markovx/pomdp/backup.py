@@ -15,7 +15,8 @@ import numpy as np
 
 from markovx._core.labelled import Floats
 from markovx._core.threads import run_chunks
-from markovx.pomdp.tables import Positions, Tables, kernel
+from markovx._kernels import widest_build
+from markovx.pomdp.tables import Positions, Tables
 
 _CHUNK_OPERATIONS = 1 << 22
 _CHUNK_PRODUCTS = 1 << 26  # vectorised, so worth a sixteenth each
@@ -34,7 +35,7 @@ def update(
 ) -> tuple[Floats, Floats]:
     """Return the next beliefs and the observations' chances. An impossible one gives zeros."""
     after, chances = np.zeros(beliefs.shape), np.empty(len(beliefs))
-    step = kernel("backup").update
+    step = widest_build("backup").update
     _in_chunks(
         lambda i: step(tables, beliefs[i], actions[i], observations[i], after[i], chances[i]),
         len(beliefs),
@@ -46,7 +47,7 @@ def update(
 
 def lay_out(alphas: Floats) -> Any:
     """Return alpha vectors in the form that `best_at` and `choose_plans` search."""
-    return kernel("backup").Vectors(alphas)
+    return widest_build("backup").Vectors(alphas)
 
 
 def best_at(vectors: Any, beliefs: Floats) -> tuple[Positions, Floats]:
@@ -77,7 +78,7 @@ def choose_plans(tables: Tables, vectors: Any, beliefs: Floats) -> tuple[Positio
 def follow(tables: Tables, alphas: Floats, actions: Positions, successors: Positions) -> Floats:
     """Return the alpha vectors of plans whose successors are among `alphas`."""
     out = np.empty((len(actions), tables.n_states))
-    step = kernel("backup").follow
+    step = widest_build("backup").follow
     _in_chunks(
         lambda i: step(tables, alphas, actions[i], successors[i], out[i]),
         len(actions),

@@ -16,10 +16,11 @@ import numpy as np
 
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.labelled import Floats
+from markovx._kernels import widest_build
 from markovx.mdp.model import MDP
 from markovx.pomdp.anytime import Limits, Snapshot
 from markovx.pomdp.backup import Plans
-from markovx.pomdp.tables import Tables, kernel
+from markovx.pomdp.tables import Tables
 
 _ROUNDING = 16 * float(np.finfo(np.float64).eps)
 _MOST_MDP_ITERATIONS = 1000
@@ -42,7 +43,7 @@ def first_bounds(tables: Tables, tolerance: float) -> Generator[Snapshot, None, 
         return Snapshot.of(lower, upper, one_for_each_action(blind.copy()))
 
     yield snapshot()
-    while kernel("backup").blind_sweep(tables, blind) > _settled(tables, tolerance):
+    while widest_build("backup").blind_sweep(tables, blind) > _settled(tables, tolerance):
         yield snapshot()
     for informed in _informed_sweeps(tables, tolerance):  # noqa: B007, read by `snapshot`
         yield snapshot()
@@ -111,5 +112,5 @@ def _mdp_values(tables: Tables, tolerance: float) -> Floats:
 def _informed_sweeps(tables: Tables, tolerance: float) -> Iterator[Floats]:
     q = np.ascontiguousarray(_mdp_values(tables, tolerance).T)
     yield q.T
-    while kernel("backup").informed_sweep(tables, q) > _settled(tables, tolerance):
+    while widest_build("backup").informed_sweep(tables, q) > _settled(tables, tolerance):
         yield q.T

@@ -19,11 +19,12 @@ from typing import NamedTuple
 import numpy as np
 
 from markovx._core.labelled import Floats
+from markovx._kernels import widest_build
 from markovx.pomdp import controller
 from markovx.pomdp.anytime import Limits, Outcome, Snapshot
 from markovx.pomdp.backup import Plans, back_up, best_at, lay_out
 from markovx.pomdp.bounds import first_bounds, one_for_each_action, value_at
-from markovx.pomdp.tables import Tables, kernel
+from markovx.pomdp.tables import Tables
 
 _PRECISION = 2.0**-40  # as a share of the largest possible value
 _RESCUE_BELIEFS = 8
@@ -43,7 +44,7 @@ class _Stepper:
         largest = np.abs(tables.rewards).max() * tables.worth_of_steps(horizon)
         self._scale = 2.0 ** int(np.frexp(largest)[1])
         self._tables = replace(tables, rewards=tables.rewards / self._scale)
-        self._step = kernel("envelope").Step(self._tables, _PRECISION, limits.check)
+        self._step = widest_build("envelope").Step(self._tables, _PRECISION, limits.check)
         self._tail = tables.discount * tables.worth_of_steps(horizon)
         # The least error that can be proven, if every pruning of a step loses all that it may.
         self.noise = (4 * tables.n_observations + 4) * _PRECISION * self._scale * (1 + self._tail)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size, whole_number
+from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size, one_of, whole_number
 from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.labelled import Floats
 from markovx.chain.base import Process
@@ -407,8 +407,8 @@ class POMDP(Process):
     def _solver(
         self, method: str | None, limits: anytime.Limits, horizon: Any, beliefs: int, rng: Seed
     ) -> Iterator[anytime.Snapshot]:
-        if method is not None and method not in METHODS:
-            raise ValueError(f"method is {method!r}, but must be one of {', '.join(METHODS)}.")
+        if method is not None:
+            one_of(method, METHODS, "method")
         if horizon is not None:
             if method not in (None, "exact"):
                 raise ValueError(f'method {method!r} takes no horizon. Use method="exact".')

@@ -16,12 +16,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from markovx._kernels import widest_build
 from markovx._kernels.supports import find_groups
 from markovx.chain.graphs import Indices
 from markovx.pomdp.anytime import Limits, Outcome, Snapshot
 from markovx.pomdp.backup import Plans
 from markovx.pomdp.bounds import first_bounds
-from markovx.pomdp.tables import Tables, kernel
+from markovx.pomdp.tables import Tables
 
 _SLICE_SECONDS = 0.02
 _VISITS_PER_STATE = 16  # what finding the groups may cost
@@ -34,7 +35,7 @@ def sarsop(tables: Tables, limits: Limits) -> Iterator[Snapshot]:
     blind, informed = yield from first_bounds(tables, limits.tolerance)
     states, group_starts = _grouped_states(tables)
     inner = tables.restricted(states)
-    search = kernel("search").Search(
+    search = widest_build("search").Search(
         inner,
         group_starts,
         inner.initial,

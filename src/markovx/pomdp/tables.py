@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.sampling import Rows
-from markovx._kernels import build_of
 from markovx.chain.graphs import Graph, Indices, Mask, as_graph, sources_of
 
 Positions: TypeAlias = NDArray[np.int32]
@@ -136,11 +135,6 @@ class Tables:
         first = actions * self.n_states
         arrived = self.move_sampler.draw(first + states, rng)
         return arrived, self.signal_sampler.draw(first + arrived, rng)
-
-
-def kernel(job: str) -> Any:
-    """Return the widest build of a kernel: its lanes hold vectors, of which there are many."""
-    return build_of(job, 8)
 
 
 def draw_states(belief: Floats, count: int, rng: np.random.Generator) -> Positions:
