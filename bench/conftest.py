@@ -8,12 +8,18 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import markovx as mx
-from harness import machine
+from harness import machine, page
 from harness.row import Row
 from harness.table import table
 
 
+def pytest_addoption(parser):
+    parser.addoption("--page", action="store_true", help="write the figures into the manual")
+
+
 def pytest_configure(config):
+    if config.option.page and (config.option.keyword or any("::" in arg for arg in config.args)):
+        raise pytest.UsageError("--page rewrites all the lines of a file, so it takes whole files")
     os.environ.update(machine.ONE_THREAD)
     sys.path.append(str(config.rootpath))  # other processes import the rows as bench.test_family
     config.addinivalue_line("filterwarnings", "default")  # a peer's warning is no failure of ours
@@ -35,17 +41,28 @@ def row(benchmark, request):
     with machine.pinned(1), threadpool_limits(1), mx.options(threads=1, progress=False):
         yield row
     benchmark.extra_info.update(row.figures())
-    request.node.user_properties.append(("figures", row.figures()))
+    request.node.user_properties += ("figures", row.figures()), ("title", _title(request.node))
 
 
-def pytest_terminal_summary(terminalreporter):
-    """Print the rows whose answers agreed."""
+def _title(test):
+    """Return the first line of the test's docstring, with its parameters filled in."""
+    line = (test.function.__doc__ or test.name).partition("\n")[0].removesuffix(".")
+    line = line.format_map(test.funcargs)
+    return line[0].upper() + line[1:]
+
+
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    """Print the rows whose answers agreed, and write them into the manual if all did."""
     passed = {report.nodeid for report in terminalreporter.getreports("passed")}
-    rows = {
-        report.nodeid.rpartition("/")[2].replace(".py::", " ").replace("test_", ""): figures
-        for report in terminalreporter.getreports("")
-        if report.nodeid in passed and (figures := dict(report.user_properties).get("figures"))
-    }
-    if rows:
+    named, titled = {}, []
+    for report in terminalreporter.getreports(""):
+        found = dict(report.user_properties)
+        if report.nodeid in passed and found:
+            file, name = report.nodeid.rpartition("/")[2].split(".py::")
+            named[f"{file} {name}".replace("test_", "")] = found["figures"]
+            titled.append((file, found["title"], found["figures"]))
+    if named:
         terminalreporter.section(f"{machine.processor()}, {mx.build_info()['isa']}")
-        terminalreporter.line("\n".join(table(rows)))
+        terminalreporter.line("\n".join(table(named)))
+    if config.option.page and exitstatus == pytest.ExitCode.OK:
+        page.rewrite(titled)

@@ -143,7 +143,8 @@ def test_grid(row, shape, emissions, n_states, task):
     time_reference(row, work, task)
 
     density_flops = 0 if work.is_categorical else 3 * n_states * FEATURES
-    row.expect_speedup(2, flops=2 * PASSES[task] * n_states**2 + density_flops)
+    row.limited_by(flops=2 * PASSES[task] * n_states**2 + density_flops)
+    row.expect_speedup(2)
     if shape != "long":
         row.expect_speedup(10, over="hmmlearn")
 

@@ -113,7 +113,8 @@ def test_backup(row, data, name, n_vectors):
     assert_allclose((policy.alphas * beliefs).sum(axis=1), row.peer("numpy", with_blas))
     if model.n_states < 100:
         row.reference(lambda: mx.reference.pomdp.backup(plain, alphas, beliefs[0]), units=1)
-    row.expect_speedup(2, flops=2 * n_vectors * np.count_nonzero(plain.emissions))
+    row.limited_by(flops=2 * n_vectors * np.count_nonzero(plain.emissions))
+    row.expect_speedup(2)
     row.expect_two_threads(lambda: model.backup(alphas, beliefs))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 SECONDS = 0.25  # spent on timing each contestant
 MIN_ROUNDS = 3
 ROUND_SECONDS = 1e-3  # a quicker call is repeated within its round
+LARGE = 2**28  # bytes, many times any cache
 
 CORES = sorted(os.sched_getaffinity(0))
 ONE_THREAD = {
@@ -63,6 +64,30 @@ def dgemm_rate():
     size = 768
     a, b, product = np.random.default_rng(0).random((3, size, size))
     return 2 * size**3 / best_time(lambda: np.matmul(a, b, out=product))
+
+
+@cache
+def bandwidth():
+    """Return the bytes a second that a core moves, reading or copying, whichever is faster."""
+    a, b = np.ones((2, LARGE // 8))
+    return 2 * LARGE / min(best_time(lambda: a @ b), best_time(lambda: np.copyto(b, a)))
+
+
+@cache
+def latency(n_bytes):
+    """Return the seconds that each load takes in a chase through a random cycle of cache lines."""
+    from numba import njit
+
+    @njit
+    def chase(following, line, n_loads):
+        for _ in range(n_loads):
+            line = following[line, 0]
+        return line
+
+    order = np.random.default_rng(0).permutation(n_bytes // 64)
+    following = np.zeros((len(order), 8), np.int64)
+    following[order, 0] = np.roll(order, -1)
+    return best_time(lambda: chase(following, 0, len(order))) / len(order)
 
 
 def memory_growth(call):

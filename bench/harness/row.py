@@ -13,22 +13,28 @@ SHARE_OF_LIMIT = 0.7  # asked for instead of a speed-up that the hardware cannot
 
 @dataclass(frozen=True)
 class Target:
-    """A measured figure and its goal, in words, and whether it reaches the goal."""
+    """A measured `value` of `what`, its goal in words, and whether it reaches the goal."""
 
-    text: str
+    value: float | None
+    what: str
+    goal: str
     met: bool
 
 
 class Row:
     """The `row` fixture. Each timing returns its call's result, for the test to compare.
 
-    A wrong answer fails the test. A missed target is reported in the table::
+    A wrong answer fails the test. A missed target is reported in the table. The first line of the
+    test's docstring is its title on the performance page, where rows of one title share a line::
 
-        def test_sort(row):
+        @pytest.mark.parametrize("kind", ["integers", "floats"])
+        def test_sort(row, kind):
+            '''Sorting {kind}.'''
             ours = row.ours(lambda: our_sort(x), units=len(x), unit="item")
             assert_array_equal(ours, row.peer("numpy", lambda: np.sort(x)))
             few = x[:100]
             assert_array_equal(our_sort(few), row.reference(lambda: sorted(few), units=100))
+            row.limited_by(bytes=16)
             row.expect_speedup(2)
 
     Times are kept in seconds a unit, so a slow contestant may be given fewer `units` of the work.
@@ -37,7 +43,7 @@ class Row:
     def __init__(self, benchmark):
         self._benchmark = benchmark
         self._units, self._unit = 1, "call"
-        self._ours = self._reference = None
+        self._ours = self._reference = self._limit = self._resource = None
         self._peers = {}
         self._targets = []
 
@@ -77,23 +83,32 @@ class Row:
         """Return how many times as fast markovx is as the peer `over`, or as the fastest."""
         return (self._peers[over] if over else min(self._peers.values())) / self._ours
 
-    def expect_speedup(self, factor, *, over=None, flops=None):
+    def limited_by(self, *, flops=0, bytes=0, loads=0, within=machine.LARGE):
+        """State the textbook work of one unit, of which the slowest kind is the hardware's limit.
+
+        `bytes` are read from or written to main memory. Each of the `loads` waits for the one
+        before, and falls at random `within` so many bytes.
+        """
+        seconds = {
+            "dgemm": flops and flops / machine.dgemm_rate(),
+            "bandwidth": bytes and bytes / machine.bandwidth(),
+            "latency": loads and loads * machine.latency(within),
+        }
+        self._resource = max(seconds, key=seconds.get)
+        self._limit = seconds[self._resource]
+
+    def expect_speedup(self, factor, *, over=None):
         """Expect markovx to be `factor` times as fast as the peer `over`, or as the fastest.
 
-        `flops` is the textbook count of operations in a unit. If the speed-up would need more
-        of them a second than the machine's dgemm does, the target is a share of that rate.
+        If that would pass the hardware's limit, the target is a share of the limit.
         """
-        name = over or min(self._peers, key=self._peers.get)
-        speedup = self.speedup(name)
-        if flops and speedup < factor and flops / machine.dgemm_rate() > self._peers[name] / factor:
-            rate, limit = flops / self._ours, machine.dgemm_rate()
-            self.expect(
-                f"{speedup:.2f}x {name}; {flops:,} flops a {self._unit} at {rate / 1e9:.1f} of "
-                f"dgemm's {limit / 1e9:.1f} Gflop/s = {rate / limit:.0%} >= {SHARE_OF_LIMIT:.0%}",
-                rate / limit >= SHARE_OF_LIMIT,
-            )
-        else:
-            self.expect(f"{speedup:.2f}x {name} >= {factor:g}x", speedup >= factor)
+        speedup, goal = self.speedup(over), f"{factor:g}x"
+        met = speedup >= factor
+        if not met and self._limit and self._limit > self._ours * speedup / factor:
+            goal += f", or {SHARE_OF_LIMIT:.0%} of the limit"
+            met = self._limit / self._ours >= SHARE_OF_LIMIT
+        name = over or ("the fastest peer" if len(self._peers) > 1 else next(iter(self._peers)))
+        self._add(speedup, f"x {name}", goal, met)
 
     def expect_two_threads(self, call, factor=1.7):
         """Expect two threads on two cores to speed up the call that `ours` timed on one."""
@@ -102,16 +117,23 @@ class Row:
         with machine.pinned(2), mx.options(threads=2):
             speedup = self._ours * self._units / machine.best_time(call)
             result = call()
-        self.expect(f"{speedup:.2f}x on two threads >= {factor:g}x", speedup >= factor)
+        self._add(speedup, "x on two threads", f"{factor:g}x", speedup >= factor)
         return result
 
     def expect_at_most(self, value, limit, what):
         """Expect a figure that the test measured, such as memory, to stay within `limit`."""
-        self.expect(f"{value:.2f} {what} <= {limit:g}", value <= limit)
+        self._add(value, f" {what}", f"at most {limit:,g}", value <= limit)
 
-    def expect(self, text, met):
-        """State any other target."""
-        self._targets.append(Target(text, bool(met)))
+    def expect_at_least(self, value, least, what):
+        """Expect a figure that the test measured, such as a return, to reach `least`."""
+        self._add(value, f" {what}", f"at least {least:,.4g}", value >= least)
+
+    def expect(self, found, met, goal=""):
+        """State any other target, with what was `found` in words."""
+        self._add(None, found, goal, met)
+
+    def _add(self, value, what, goal, met):
+        self._targets.append(Target(value and float(value), what, goal, bool(met)))
 
     def figures(self):
         """Return all that was measured, as plain data."""
@@ -120,6 +142,8 @@ class Row:
             "ours": self._ours,
             "peers": self._peers,
             "reference": self._reference,
+            "resource": self._resource,
+            "share": self._limit and self._limit / self._ours,
             "targets": [asdict(target) for target in self._targets],
         }
 
