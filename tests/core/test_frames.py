@@ -62,7 +62,7 @@ def test_grouping_agrees_with_a_loop_and_restores_the_frame(make, by, order, see
     for i in range(40):
         expected.setdefault(cell(by, i), []).append(i)
     for rows in expected.values():
-        rows.sort(key=lambda i: cell(order or "x", i))
+        rows.sort(key=lambda i: cell("t" if order == "text" else order or "x", i))
     assert grouped(sequences) == list(expected.items())
     restored = pickle.loads(pickle.dumps(sequences)).to_frame()
     assert type(restored) is type(frame)

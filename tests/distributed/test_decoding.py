@@ -104,6 +104,14 @@ def test_a_sequence_that_spans_partitions_is_decoded_whole(order):
     assert_allclose(scores.log_likelihood, CASINO.log_likelihood(table))
 
 
+def test_an_order_of_objects_which_dask_turns_into_text_stays_an_order_of_numbers():
+    frame, table = games()
+    given = dd.from_pandas(frame.astype({"turn": object}), npartitions=3)
+    x = mxd.from_frame(given, "roll", by="player", order="turn")
+    scores = mxd.log_likelihood(CASINO, x).compute().sort_values("player")
+    assert_allclose(scores.log_likelihood, CASINO.log_likelihood(table))
+
+
 def test_without_a_shuffle_the_rows_stay_where_they_are():
     frame = games()[0].rename(columns={"turn": "state"}).iloc[::-1].reset_index(drop=True)
     x = mxd.from_frame(dd.from_pandas(frame, 1), "roll", by="player", order="state", shuffle=False)

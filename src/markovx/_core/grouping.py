@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from markovx._core.errors import DataError
 from markovx._core.frames import get_column
 from markovx._core.kinds import is_instance
+from markovx._core.ordering import sortable
 
 Indices = NDArray[np.intp]
 
@@ -52,7 +53,7 @@ def group_rows(
 ) -> tuple[Origin, Indices, tuple[Hashable, ...]]:
     """Return the origin, lengths and keys of the groups, in order of their first appearance."""
     labels = [_complete_column(frame, name) for name in by]
-    times = [_sortable(_complete_column(frame, name)) for name in order]
+    times = [sortable(_complete_column(frame, name)) for name in order]
     leaders = _first_row_of_group(labels) if labels else np.zeros(len(frame), np.intp)
     sizes = np.bincount(leaders)
     firsts = np.flatnonzero(sizes)
@@ -89,20 +90,6 @@ def _complete_column(frame: Any, name: Hashable) -> Any:
             "sequence. Fill it in, or drop the row."
         )
     return column
-
-
-def _sortable(column: Any) -> NDArray[Any]:
-    """Return numbers that sort as the column does; an ordered category keeps its own order."""
-    import narwhals as nw
-
-    is_number = column.dtype.is_numeric() or column.dtype in (nw.Datetime, nw.Duration)
-    try:
-        numbers: NDArray[Any] = (column if is_number else column.rank("dense")).to_numpy()
-    except TypeError as error:
-        raise DataError(
-            f"Column {column.name!r} cannot be sorted: {error}. Convert it to one type."
-        ) from None
-    return numbers.view(np.int64) if numbers.dtype.kind in "mM" else numbers
 
 
 def _first_row_of_group(labels: list[Any]) -> Indices:

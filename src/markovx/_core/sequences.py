@@ -80,6 +80,7 @@ class Sequences(Shown):
             first appearance. Without `by`, each column of `values` is a sequence.
         order : column name, or a list of them, optional
             What sorts the steps of a sequence; it must have no ties. By default, the row order.
+            Text must spell numbers, ISO times, or one pattern such as ``"week 10"``.
 
         Examples
         --------
