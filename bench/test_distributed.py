@@ -62,7 +62,7 @@ def once(call):
 
 
 def test_two_workers(row):
-    """Eight passes of EM over 6.4 million steps, with 64 states."""
+    """The E step with 64 states, and eight passes of EM over 6.4 million steps."""
     if len(machine.CORES) < 2:
         pytest.skip("this machine has one core")
     model, n_blocks, count, seconds, fits = gaussian_model(64), 32, 1000, {}, {}
@@ -74,15 +74,14 @@ def test_two_workers(row):
             mxd.refit(model, x, max_iter=0)
             seconds[n], fits[n] = once(lambda x=x: mxd.refit(model, x, max_iter=7, tolerance=None))
     assert_array_equal(fits[1].history, fits[2].history)
-    row.expect(f"{seconds[1]:.1f} s on one worker >= 10", seconds[1] >= 10)
-    ratio = seconds[1] / seconds[2]
-    row.expect(f"{ratio:.2f}x on two workers >= 1.6x", ratio >= 1.6)
+    row.expect_at_least(seconds[1], 10, "s on one worker")
+    row.expect_at_least(seconds[1] / seconds[2], 1.6, "times as fast on two")
     sizes = (len(pickle.dumps(value)) / 1000 for value in (model, replace(found, model=None)))
-    row.expect_at_most(max(sizes), 100, "kB for the model, and for a partition's statistics")
+    row.expect_at_most(max(sizes), 100, "kB for a model or its statistics")
 
 
 def test_cost_of_a_partition(row):
-    """What Dask adds to a pass for each partition, from partitions of one sequence."""
+    """What Dask adds to a pass."""
     model, n_blocks = gaussian_model(64), 400
     with workers(2):
         x = spread(model, n_blocks, 1)
@@ -92,7 +91,7 @@ def test_cost_of_a_partition(row):
 
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_beyond_memory(row, tmp_path, shuffle):
-    """Parquet in and Parquet out, and a pass of EM, on six times a worker's memory limit."""
+    """Parquet to Parquet and a pass of EM, shuffled or not, on two workers of 1 GB."""
     model, count, names = gaussian_model(4), 1000, [f"x{i}" for i in range(FEATURES)]
     n_files = 6 * MEMORY_LIMIT // (count * LENGTH * (FEATURES + 2) * 8)
     steps = block(model, count, 0)
@@ -102,7 +101,6 @@ def test_beyond_memory(row, tmp_path, shuffle):
     for i in range(n_files):
         part = frame.assign(id=owners + i * count)
         part.to_parquet(tmp_path / f"in/{i}.parquet", compression=None, use_dictionary=False)
-    row.ours(lambda: model.viterbi(steps), units=len(frame), unit="step")
     with workers(2, MEMORY_LIMIT) as client:
         before = client.run(lambda dask_worker: dask_worker.id)
         read = dd.read_parquet(tmp_path / "in")
@@ -116,4 +114,4 @@ def test_beyond_memory(row, tmp_path, shuffle):
     assert_array_equal(out.state, model.viterbi(steps).indices[out.id % count, out.t])
     assert_allclose(fit.log_likelihood, n_files * model.log_likelihood(steps).sum(), rtol=1e-10)
     size = n_files * part.memory_usage().sum()
-    row.expect(f"{size / 1e9:.1f} GB went through, with no worker lost", survived)
+    row.expect(f"{size / 1e9:.1f} GB went through, with no worker lost", survived, "6 GB")

@@ -40,6 +40,7 @@ def random_model(n_states, is_hidden):
     ],
 )
 def test_edit(row, tmp_path, n_states, is_hidden, length):
+    """An edit and its redraw, with {n_states} states."""
     with serving() as server, chromium() as browser:
         user = Explorer(browser.new_page(viewport={"width": 1280, "height": 900}), tmp_path)
         user.page.goto(server.url)
@@ -54,7 +55,7 @@ def test_edit(row, tmp_path, n_states, is_hidden, length):
             times.append(user.page.evaluate(EDIT, str(value)))
             return value
 
-        row.ours(edit, unit="opening and edit")
-        values = [edit() for _ in range(10)]
+        values = [edit() for _ in range(15)]
         assert user.download().transitions[0, 1] == values[-1]
-        row.expect_at_most(np.median(times), 100, f"ms at the median (worst {max(times):.0f})")
+        row.expect_at_most(np.median(times), 100, "ms at the median")
+        row.expect_at_most(max(times), 100, "ms at worst")
