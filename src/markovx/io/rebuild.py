@@ -28,6 +28,10 @@ _SCALARS: dict[str, Callable[[str], Any]] = {
 }
 
 
+class InvalidModelError(FormatError, ModelError):
+    """A file that is well formed, but whose model is not valid."""
+
+
 def rebuild(document: Any, path: FilePath, arrays: dict[str, NDArray[Any]] | None = None) -> Any:
     """Return the model that a document describes, using up the `arrays` that it names."""
     fields = dict(document) if isinstance(document, dict) else {}
@@ -69,7 +73,7 @@ class _Builder:
         try:
             return make(**fields)
         except (ValueError, TypeError, LookupError, OverflowError, MemoryError) as error:
-            blame = ModelError if kind in SAVABLE else FormatError
+            blame = InvalidModelError if kind in SAVABLE else FormatError
             raise blame(f"{self._path}, in {place}: {error}") from None
 
     def _maker(self, kind: str, place: str) -> Callable[..., Any]:
