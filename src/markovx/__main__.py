@@ -1,6 +1,6 @@
 """``python -m markovx`` is the ``markovx`` command."""
 
-from markovx.cli.main import main
+from markovx.cli.process import main
 
 if __name__ == "__main__":
     main()

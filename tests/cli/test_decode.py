@@ -118,7 +118,7 @@ def test_an_impossible_sequence_stops_the_run_unless_it_is_skipped(decode):
         ((DNA, "x.fa", ">a\nA\n", "--threads", 0), "--threads"),
         ((DNA.emissions, "x.fa", ">a\nA\n"), "holds Categorical"),
         ((LEVELS, "x.fa", ">a\nA\n"), "takes numbers"),
-        ((LEVELS, "x.txt", "0 1\n0 inf\n"), "step 1 of line 2 of x.txt"),
+        ((LEVELS, "x.txt", "0 1\n0 inf\n"), "x.txt, line 2: 'inf' is not finite"),
     ],
 )
 def test_an_error_is_one_line(decode, case, message):

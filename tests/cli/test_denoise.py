@@ -53,12 +53,12 @@ def test_a_transparent_value_stays_transparent(markovx, mode):
         assert ((np.asarray(clean) > 0) != CLEAN).mean() < 0.01
 
 
-def one_pixel(depth, kind, pixel):
+def one_pixel(depth, kind, pixel, height=1, extra=()):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
 
-    header = b"IHDR" + struct.pack(">IIBB3x", 1, 1, depth, kind)
-    chunks = header, b"IDAT" + zlib.compress(b"\0" + pixel), b"IEND"
+    header = b"IHDR" + struct.pack(">IIBB3x", 1, height, depth, kind)
+    chunks = header, *extra, b"IDAT" + zlib.compress(b"\0" + pixel), b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
 
 
@@ -68,8 +68,11 @@ def one_pixel(depth, kind, pixel):
         (one_pixel(16, 2, bytes(range(6))), "16-bit colour"),
         (one_pixel(16, 4, bytes(range(4))), "16-bit colour or alpha"),
         (one_pixel(8, 3, b"\1"), "palette"),
+        (one_pixel(8, 0, b"\1", height=2), "1 x 2 pixels need 4 bytes, and it has 2"),
+        (one_pixel(8, 0, b"\1", height=80_000_000), "need 160,000,000 bytes"),
+        (one_pixel(8, 0, b"\1", extra=[b"acTL" + bytes(8)]), "Invalid APNG"),
     ],
-    ids=["colour", "alpha", "palette"],
+    ids=["colour", "alpha", "palette", "short", "huge", "animation"],
 )
 def test_what_would_be_misread_is_refused(markovx, data, message):
     Path("noisy.png").write_bytes(data)

@@ -35,6 +35,6 @@ def test_text_stays_text_in_a_spreadsheet(name, cell):
     assert list(csv.reader(io.StringIO(file.getvalue().decode()))) == [["first", cell, "last"]]
 
 
-def test_tab_separated_cells_are_never_quoted():
-    RowWriter(file := io.BytesIO(), tabs=True).header(["=a,b", "c\td"])
+def test_bed_cells_are_never_quoted():
+    RowWriter(file := io.BytesIO(), ".bed").header(["=a,b", "c\td"])
     assert file.getvalue() == b"=a,b\tc d\n"

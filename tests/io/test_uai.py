@@ -72,7 +72,7 @@ def test_every_truncation_is_refused_and_names_its_factor(load):
         ("0.5 2", "0.5", "factor 1 has the length 1.* the table before"),
         ("3 4", "3 -4", "line 12: the table of factor 1 has '-4'"),
         ("0.5", "nan", "line 9: the table of factor 0 has 'nan'"),
-        ("0.5", "1e999", "factor 0 has 'inf'"),
+        ("0.5", "-1e-400", "factor 0 has '-1e-400'"),
         ("6e0", "6 7", "line 13: found '7' after the table of factor 1"),
     ],
 )
@@ -131,3 +131,9 @@ def test_the_real_files_survive_a_round_trip(data, tmp_path):
     model = mx.load(folder / "pedigree1.uai")
     mx.save(model, tmp_path / "again.uai")
     assert_array_equal(mx.load(tmp_path / "again.uai")._logs, model._logs)
+
+
+def test_weights_past_the_range_of_floats_are_kept_as_logarithms(write):
+    model = mx.load(write("MARKOV 2 3 2 2 1 0 1 1  3 1e-400 0 3E-400  2 1e999 0e-999", "a.uai"))
+    np.testing.assert_allclose(model.marginals()[0], [0.25, 0, 0.75])
+    assert model.log_partition().value == pytest.approx(np.log(4) + 599 * np.log(10), rel=1e-14)

@@ -37,7 +37,7 @@ def test_characters_beyond_ascii():
 
 
 def test_numbers():
-    found = Numbers(1).parse([" 1e-3", "\N{MINUS SIGN}2", "-inf", "n/a", ""], str)
+    found = Numbers(1, are_logs=True).parse([" 1e-3", "\N{MINUS SIGN}2", "-inf", "n/a", ""], str)
     np.testing.assert_array_equal(found, [0.001, -2, -np.inf, np.nan, np.nan])
     with pytest.raises(DataError, match="1: '3 kg' is not a number"):
         Numbers(1).parse(["NA", "3 kg"], str)

@@ -1,5 +1,6 @@
 """Splits the text of a .pomdp file into colons, numbers and words."""
 
+from libc.math cimport isinf
 from libc.stdint cimport int32_t, uint64_t
 
 # Powers of ten up to 1e15 are exact, as are whole numbers of 15 digits, so one division rounds
@@ -22,9 +23,9 @@ cdef inline bint ends_token(unsigned char c) noexcept:
 
 
 cdef int32_t read_number(const unsigned char* text, Py_ssize_t size, double* value) except 1:
-    """Return WHOLE or NUMBER, or 0 if the token is a word."""
+    """Return WHOLE or NUMBER, or 0 for a word, as a number is that no double can hold."""
     cdef Py_ssize_t i = text[0] == c"-" or text[0] == c"+", n_digits = 0
-    cdef bint has_sign = i, has_point = False, has_exponent = False
+    cdef bint has_sign = i, has_point = False, has_exponent = False, is_zero = True
     cdef uint64_t digits = 0
     cdef double scale = 1
     while i < size and (is_digit(text[i]) or (text[i] == c"." and not has_point)):
@@ -32,6 +33,7 @@ cdef int32_t read_number(const unsigned char* text, Py_ssize_t size, double* val
             has_point = True
         else:
             digits, n_digits = 10 * digits + (text[i] - c"0"), n_digits + 1
+            is_zero = is_zero and text[i] == c"0"
             scale *= 10 if has_point else 1
         i += 1
     if i + 1 < size and (text[i] == c"e" or text[i] == c"E"):
@@ -43,6 +45,9 @@ cdef int32_t read_number(const unsigned char* text, Py_ssize_t size, double* val
         return 0
     if has_exponent or n_digits > EXACT_DIGITS:
         value[0] = float((<const char*>text)[:size])
+        if isinf(value[0]) or (value[0] == 0 and not is_zero):
+            value[0] = 0
+            return 0
     else:
         value[0] = (-1.0 if text[0] == c"-" else 1.0) * digits / scale
     return NUMBER if has_sign or has_point or has_exponent else WHOLE

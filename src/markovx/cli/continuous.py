@@ -110,11 +110,11 @@ def describe(found: RateFit) -> Iterator[str]:
 
 
 def write_paths(
-    file: BinaryIO, model: CTMC, duration: float, count: int, seed: int | None, *, tabs: bool
+    file: BinaryIO, model: CTMC, duration: float, count: int, seed: int | None, ending: str
 ) -> None:
     """Simulate paths a few at a time, and write a row for each state that is entered."""
     numbered, rng = model.replace(states=None), np.random.default_rng(seed)
-    writer, first, height = RowWriter(file, tabs=tabs), 0, 1
+    writer, first, height = RowWriter(file, ending), 0, 1
     states = writer.labels(model.states)
     with progress(count, "Sampling", " paths") as advance:
         while first < count:

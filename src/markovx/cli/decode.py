@@ -21,6 +21,7 @@ from markovx.cli.shared import (
     open_output,
     output_option,
     refuse_to_replace,
+    table_ending,
     threads_option,
 )
 from markovx.hierarchy.hhmm.model import HHMM
@@ -100,7 +101,7 @@ def command(
     ):
         stream = data.records(expected)
         first = next(stream)  # so that a file that cannot be read leaves no header behind
-        writer = RowWriter(file, tabs=is_bed, digits=digits)
+        writer = RowWriter(file, ".bed" if is_bed else table_ending(output), digits=digits)
         if isinstance(model, nested.Nested):
             advice = None if skip_impossible else _SKIP_IT
             decoder = nested.Decoder(model, report, level, writer, advice)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import signal
-import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
 
 import click
 
@@ -57,13 +55,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"There is not enough memory. {error}")
     except (ValueError, ModuleNotFoundError) as error:
         return _fail(str(error))
-
-
-def main() -> NoReturn:
-    """Run the command as a program."""
-    # Unwinding, unlike dying at once, removes a half-written output file.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.exit(run())
 
 
 def _fail(message: str, status: int = 1) -> int:

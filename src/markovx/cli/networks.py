@@ -86,9 +86,9 @@ def fit(
     return ERGM.fit(network, term, method=method, rng=seed)
 
 
-def write_graphs(file: BinaryIO, model: ERGM, count: int, seed: int | None, *, tabs: bool) -> None:
+def write_graphs(file: BinaryIO, model: ERGM, count: int, seed: int | None, ending: str) -> None:
     """Write a row for each tie of `count` random graphs."""
-    networks, writer = model.sample(count=count, rng=seed), RowWriter(file, tabs=tabs)
+    networks, writer = model.sample(count=count, rng=seed), RowWriter(file, ending)
     assert isinstance(networks, list)
     labels = writer.labels(model.nodes)
     writer.header(["graph", "source", "target"])

@@ -7,6 +7,7 @@ from math import prod
 from markovx.emissions.base import Emissions
 from markovx.emissions.categorical import Categorical
 from markovx.emissions.independent import Independent
+from markovx.emissions.scores import LogScores
 from markovx.io.columns import Columns, NamedSymbols
 from markovx.io.values import Numbers, Symbols
 
@@ -20,7 +21,9 @@ def reader_of(emissions: Emissions) -> tuple[Emissions, Symbols | Numbers]:
         return emissions, readers[0]
     names = None if emissions.features is None else list(map(str, emissions.features))
     has_symbols = any(isinstance(reader, Symbols) for reader in readers)
-    return emissions, Columns(readers, names) if has_symbols else Numbers(len(readers), names)
+    if has_symbols:
+        return emissions, Columns(readers, names)
+    return emissions, Numbers(len(readers), names, are_logs=isinstance(emissions, LogScores))
 
 
 def _readers(emissions: Emissions) -> list[Symbols | Numbers]:

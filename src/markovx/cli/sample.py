@@ -23,6 +23,7 @@ from markovx.cli.shared import (
     output_option,
     refuse_to_replace,
     seed_option,
+    table_ending,
     threads_option,
 )
 from markovx.cli.simulation import WRITERS, Simulation
@@ -86,13 +87,13 @@ def command(
             open_output(output) as file,
             options(progress=False if quiet or file.isatty() else None),
         ):
-            write_paths(file, model, duration, count, seed, tabs=ending(output) == ".tsv")
+            write_paths(file, model, duration, count, seed, table_ending(output))
         return
     if isinstance(model, ERGM):
         if (length, duration) != (None, None) or data_format not in (None, "csv"):
             raise click.UsageError("An ERGM takes no --length or --duration, and writes CSV.")
         with open_output(output) as file, options(progress=False if quiet else None):
-            write_graphs(file, model, count, seed, tabs=ending(output) == ".tsv")
+            write_graphs(file, model, count, seed, table_ending(output))
         return
     if type(model) not in KINDS:
         raise ModelError(
@@ -108,7 +109,7 @@ def command(
         options(progress=False if quiet or file.isatty() else None),
         progress(length * count, "Sampling", " steps") as advance,
     ):
-        writer = make_writer(file, simulation, ending(output))
+        writer = make_writer(file, simulation, table_ending(output))
         for block in simulation.blocks:
             writer.write(block)
             advance(block.n_steps)

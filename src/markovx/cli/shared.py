@@ -13,7 +13,7 @@ import click
 from markovx._core.errors import ModelError
 from markovx._core.options import options
 from markovx.io.atomic import write_atomically
-from markovx.io.files import load
+from markovx.io.files import ending, load
 
 T = TypeVar("T")
 
@@ -55,6 +55,11 @@ def load_model(path: str, *kinds: type[T]) -> T:
             "check the order of the arguments"
         )
     return model
+
+
+def table_ending(output: str) -> str:
+    """Return the kind of table that an output's name asks for."""
+    return ".tsv" if ending(output) == ".tsv" else ".csv"
 
 
 @contextmanager

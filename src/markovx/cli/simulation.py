@@ -47,7 +47,7 @@ class Table:
     """A row for each step. Numbers keep every digit, so they read back exactly."""
 
     def __init__(self, file: BinaryIO, simulation: Simulation, ending: str) -> None:
-        self._writer = writer = RowWriter(file, tabs=ending == ".tsv")
+        self._writer = writer = RowWriter(file, ending)
         values, states = simulation.values, simulation.states
         self._states = None if states is None else writer.labels(states)
         self._symbols = writer.labels(values.names) if isinstance(values, Symbols) else None

@@ -15,6 +15,7 @@ from markovx.cli.shared import (
     output_option,
     refuse_to_replace,
     seed_option,
+    table_ending,
     threads_option,
 )
 from markovx.cli.solve_pomdp import solve_pomdp
@@ -84,7 +85,7 @@ def _solve_mdp(mdp: MDP, output: str, digits: int, **settings: Any) -> tuple[str
         )
     solution = mdp.solve(**settings)
     with open_output(output) as file:
-        writer = RowWriter(file, digits=digits)
+        writer = RowWriter(file, table_ending(output), digits=digits)
         writer.header(["state", "action", "value"])
         states = writer.labels(mdp.states).at(np.arange(mdp.n_states))
         writer.write(states, writer.labels(mdp.actions).at(solution.indices), solution.values)

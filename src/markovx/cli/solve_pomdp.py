@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from markovx.cli.shared import open_output
+from markovx.cli.shared import open_output, table_ending
 from markovx.io.files import WRITERS, ending, save
 from markovx.io.rows import RowWriter
 from markovx.pomdp.model import POMDP
@@ -22,7 +22,7 @@ def solve_pomdp(model: POMDP, output: str, digits: int, **settings: Any) -> tupl
     if is_policy_file:
         save(policy, output)
     with open_output("-" if is_policy_file else output) as file:
-        writer = RowWriter(file, digits=digits)
+        writer = RowWriter(file, table_ending(output), digits=digits)
         writer.header(["first_action", "lower", "upper"])
         action = writer.labels([policy.action(model.initial)]).at(np.zeros(1, dtype=np.intp))
         writer.write(action, np.array([solution.lower]), np.array([solution.upper]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gzip
 import os
 import shutil
@@ -11,6 +12,9 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from markovx.io.text import FilePath
+
+_NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -30,7 +34,8 @@ def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
     'fair'
     """
     path = Path(path)
-    with open(path, "wb") if path.exists() and not path.is_file() else _replacing(path) as file:
+    is_special = path.exists() and not path.is_file()
+    with naming_full_disk(path), open(path, "wb") if is_special else _replacing(path) as file:
         if path.suffix.lower() == ".gz":
             # With no name or time in the header, the same content gives the same bytes.
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
@@ -40,9 +45,28 @@ def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
 
 
 @contextmanager
+def naming_full_disk(path: FilePath) -> Iterator[None]:
+    """Say where there was no room, which an error from a write does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM and error.filename is None:
+            error.filename = str(path)
+        raise
+
+
+def discard_unfinished() -> None:
+    """Remove the files that are being written, for a process that must end without unwinding."""
+    for temporary in list(_unfinished):
+        with suppress(OSError):
+            temporary.unlink()
+
+
+@contextmanager
 def _replacing(path: Path) -> Iterator[BinaryIO]:
     target = path.resolve()
     temporary = target.with_name(f".markovx-{os.urandom(8).hex()}.tmp")
+    _unfinished.add(temporary)
     try:
         with open(temporary, "xb") as file:
             with suppress(FileNotFoundError):
@@ -58,3 +82,4 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+        _unfinished.discard(temporary)

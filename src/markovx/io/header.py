@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from markovx._core.errors import DataError, FormatError
+from markovx.io.formulas import unguarded
 from markovx.io.text import Block, FilePath
 from markovx.io.values import Numbers, Symbols
 
@@ -101,7 +102,7 @@ def split_rows(lines: list[str], line: int, separator: str) -> list[Row]:
     rows, consumed = [], 0
     try:
         for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
+            if any(stripped := [unguarded(cell.strip()) for cell in cells]):
                 rows.append(Row(separator, line + consumed, line + reader.line_num, stripped))
             consumed = reader.line_num
     except csv.Error:

@@ -17,6 +17,7 @@ from markovx.chain.graphs import as_dense
 from markovx.chain.model import MarkovChain
 from markovx.ctmc.model import CTMC
 from markovx.io.atomic import write_atomically
+from markovx.io.formulas import guarded
 from markovx.io.header import SEPARATORS, Row, split_rows
 from markovx.io.table import DecimalMark
 from markovx.io.text import FilePath, read_blocks
@@ -77,7 +78,7 @@ def write_chain(chain: Any, path: FilePath) -> None:
             "use .npz"
         )
     labels = list(map(str, chain.states))
-    is_plain = all(label == label.strip() and label[:1] not in "=+@" for label in labels)
+    is_plain = all(label and label == label.strip() for label in labels)
     if not is_plain or _names(labels) != list(chain.states):
         raise ModelError(f"{path}: these states would not read back the same from CSV; use .json")
     if np.ptp(chain.initial):
@@ -85,7 +86,7 @@ def write_chain(chain: Any, path: FilePath) -> None:
             f"{path}: CSV has no place for the initial distribution; use .json, or save "
             "chain.replace(initial=None)"
         )
-    text = io.StringIO()
+    text, labels = io.StringIO(), list(map(guarded, labels))
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["from", *labels])
     rows = as_dense(chain._weights).tolist()

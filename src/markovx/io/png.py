@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import struct
 import warnings
+import zlib
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -14,6 +16,12 @@ from markovx._core.errors import FormatError
 from markovx.io.text import FilePath
 
 _KEPT = ("dpi", "exif", "icc_profile")
+_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # by colour type
+# An interlaced image's passes: the first column and row of each, and its steps across and down.
+_PASSES = [
+    *((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4)),
+    *((0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +59,18 @@ def read_png(path: FilePath) -> Picture:
 def _load(path: FilePath) -> Image.Image:
     with open(path, "rb") as file, warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
+        warnings.simplefilter("error", UserWarning)
         try:
             image = Image.open(file, formats=["PNG"])
             layouts = [str(tile[3]) for tile in image.tile]
+            file.seek(0)
+            _require_every_pixel(file.read())
             image.load()
         except (Image.DecompressionBombWarning, Image.DecompressionBombError) as error:
             raise FormatError(f"{path}: {error} Cut it into tiles.") from None
         except UnidentifiedImageError:
             raise FormatError(f"{path} is not a PNG image; convert it to one") from None
-        except (OSError, SyntaxError, ValueError) as error:
+        except (OSError, SyntaxError, ValueError, UserWarning, struct.error, zlib.error) as error:
             raise FormatError(f"{path} is damaged ({error}); save it again") from None
     if image.mode == "P" and image.palette is None:
         raise FormatError(f"{path} is damaged (it has no palette); save it again")
@@ -71,6 +82,26 @@ def _load(path: FilePath) -> Image.Image:
             "8 bits, or each channel as a 16-bit grey image"
         )
     return image
+
+
+def _require_every_pixel(content: bytes) -> None:
+    """Count the image's bytes: Pillow takes for black whatever the compressed stream lacks."""
+    chunks: dict[bytes, list[bytes]] = {b"IHDR": [], b"IDAT": []}
+    at, kind = 8, b""
+    while kind != b"IEND" and at + 8 <= len(content):
+        size, kind = struct.unpack_from(">I4s", content, at)
+        chunks.get(kind, []).append(content[at + 8 : at + 8 + size])
+        at += size + 12
+    width, height, depth, colour, interlaced = struct.unpack(">IIBB2x?", b"".join(chunks[b"IHDR"]))
+    needed = 0
+    for left, top, across, down in _PASSES if interlaced else [(0, 0, 1, 1)]:
+        if bits := len(range(left, width, across)) * depth * _CHANNELS[colour]:
+            needed += len(range(top, height, down)) * (1 + (bits + 7) // 8)
+    found = len(zlib.decompressobj().decompress(b"".join(chunks[b"IDAT"]), needed + 1))
+    if found < needed:
+        raise ValueError(
+            f"{width:,} x {height:,} pixels need {needed:,} bytes, and it has {found:,}"
+        )
 
 
 def write_png(picture: Picture, file: BinaryIO) -> None:

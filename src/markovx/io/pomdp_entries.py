@@ -195,7 +195,7 @@ def positions(tokens: Tokens, places: Indices, names: Names) -> Indices:
 def checked_numbers(tokens: Tokens, places: Indices, *, is_probability: bool) -> Floats:
     """Return the tokens' values, all of which must be finite numbers."""
     values: Floats = tokens.values[places]
-    is_valid: Mask = tokens.is_number(places) & np.isfinite(values)
+    is_valid: Mask = tokens.is_number(places)
     if is_probability:
         is_valid &= values >= 0
     if not is_valid.all():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from math import prod
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
 from typing import IO, Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.observations import Observations
+from markovx.io.atomic import naming_full_disk
 from markovx.io.batch import Batch
 
 _MOST_IN_MEMORY = 1 << 24
@@ -47,7 +48,7 @@ def whole_records(batches: Iterable[Batch], noun: str, source: str) -> Iterator[
                 yield Records(_masked(batch.values[start:stop]), keys, lengths, noun, source)
             if not batch.continues:
                 break
-            with SpooledTemporaryFile(_MOST_IN_MEMORY) as file:
+            with naming_full_disk(gettempdir()), SpooledTemporaryFile(_MOST_IN_MEMORY) as file:
                 spool = _Spool(file, batch.values[stop:])
                 for batch in batches:
                     spool.append(batch.values[: batch.lengths[0]])

@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._kernels.rows import WIDEST_NUMBER, write_rows
+from markovx.io.formulas import guarded
 
 _BUFFER_SIZE = 1 << 18
 
-# What a spreadsheet would run: a lone sign and a plain number are harmless.
-_FORMULA = re.compile(r"(?![-+](\d*\.?\d*|\d+\.?\d*[eE][-+]?\d+)\Z)\s*[-+=@]")
-_SUSPECT_START = re.compile(r"\0[-+=@\s]")
+_SUSPECT_START = re.compile(r"\0[-+=@\s']")
 _QUOTED = ',";\t\r\n'
 _AS_SPACES = str.maketrans("\t\r\n", "   ")
 
@@ -41,13 +40,14 @@ class Labels:
 
 
 class RowWriter:
-    """Writes UTF-8 lines: CSV that is safe to open in a spreadsheet, or with `tabs`, plain cells.
+    """Writes UTF-8 lines: CSV or TSV that is safe to open in a spreadsheet, or BED's plain cells.
 
-    Floats get `digits` decimals, from 1 to 15.
+    The `ending` chooses among them. Floats get `digits` decimals, from 1 to 15.
     """
 
-    def __init__(self, file: BinaryIO, *, tabs: bool = False, digits: int = 6) -> None:
-        self._file, self._tabs, self._digits = file, tabs, digits
+    def __init__(self, file: BinaryIO, ending: str = ".csv", *, digits: int = 6) -> None:
+        self._file, self._digits, self._is_plain = file, digits, ending == ".bed"
+        self._separator = "\t" if ending in (".tsv", ".bed") else ","
 
     def labels(self, names: Sequence[Hashable]) -> Labels:
         """Spell names as cells."""
@@ -70,17 +70,16 @@ class RowWriter:
         columns = [_for_kernel(p if isinstance(p, Column) else Column(p)) for p in parts]
         (n_rows,) = {len(column.values) for column in columns}
         buffer = np.empty(_BUFFER_SIZE + sum(map(_most_bytes, columns)), np.uint8)
-        row, separator = 0, ord("\t" if self._tabs else ",")
+        row, separator = 0, ord(self._separator)
         while row < n_rows:
             row, size = write_rows(columns, row, separator, self._digits, buffer, _BUFFER_SIZE)
             self._file.write(buffer[:size].data)
 
     def _cell(self, name: Hashable) -> str:
         text = str(name).replace("\0", r"\x00")
-        if self._tabs:
+        if self._is_plain:
             return text.translate(_AS_SPACES)
-        if _FORMULA.match(text):
-            text = "'" + text
+        text = guarded(text)
         return '"' + text.replace('"', '""') + '"' if any(m in text for m in _QUOTED) else text
 
 

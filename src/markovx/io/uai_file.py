@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Callable, Mapping
+from math import log
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from numpy.typing import NDArray
 from markovx._core.errors import FormatError, ModelError
 from markovx._kernels.factors import find_repeat
 from markovx._kernels.layout import Floats, Indices
+from markovx._kernels.tokens import COLON
+from markovx.chain.graphs import Mask
 from markovx.io.atomic import write_atomically
 from markovx.io.limits import check_loadable
 from markovx.io.pomdp_tokens import Tokens
@@ -48,7 +51,7 @@ def read_uai(path: FilePath) -> MRF:
         )
     tables, end = _read_scopes(file, sizes.astype(np.int32), 2 + n)
     variables = Variables(sizes)
-    return MRF(variables, factors_of(variables, tables, _read_entries(file, tables, end), False))
+    return MRF(variables, factors_of(variables, tables, *_read_entries(file, tables, end)))
 
 
 def _read_scopes(file: _Numbers, sizes: NDArray[np.int32], at: int) -> tuple[Tables, int]:
@@ -77,7 +80,8 @@ def _read_scopes(file: _Numbers, sizes: NDArray[np.int32], at: int) -> tuple[Tab
     return tables, at
 
 
-def _read_entries(file: _Numbers, tables: Tables, at: int) -> Floats:
+def _read_entries(file: _Numbers, tables: Tables, at: int) -> tuple[Floats, Mask]:
+    """Return the entries, and which tables hold logarithms: those with a weight past float64."""
     needed = tables.n_entries
     ends = at + np.cumsum(needed + 1)
     n_whole = int(ends.searchsorted(file.count, side="right"))
@@ -105,15 +109,32 @@ def _read_entries(file: _Numbers, tables: Tables, at: int) -> Floats:
         )
     is_entry = np.ones(end - at, dtype=bool)
     is_entry[heads - at] = False
-    values = file.values[at:end]
-    is_valid = file.is_number(slice(at, end)) & (values >= 0) & (values < np.inf)
-    for place in at + np.flatnonzero(~is_valid)[:1]:
+    entries, kinds = file.values[at:end][is_entry], file.kinds[at:end][is_entry]
+    spelled = np.flatnonzero(kinds >= 0)
+    logs = np.array([_logarithm(word.decode()) for word in file.words])[kinds[spelled]]
+    is_valid = (kinds != COLON) & (entries >= 0)
+    is_valid[spelled] = np.isfinite(logs)
+    for place in at + np.flatnonzero(is_entry)[~is_valid][:1]:
         raise file.error(
             place,
             f"the table of factor {piece_of(heads, place)} has {reprlib.repr(file.text(place))}; "
             "write a finite weight that is not negative",
         )
-    return values[is_entry]
+    is_log = np.zeros(len(needed), dtype=bool)
+    is_log[tables.offsets.searchsorted(spelled, side="right") - 1] = True
+    with np.errstate(divide="ignore"):
+        np.log(entries, out=entries, where=is_log.repeat(np.diff(tables.offsets)))
+    entries[spelled] = logs
+    return entries, is_log
+
+
+def _logarithm(word: str) -> float:
+    """Return the logarithm of a weight such as 1e-400, or NaN if the word is no weight."""
+    digits, _, exponent = word.lower().partition("e")
+    try:
+        return log(float(digits)) + int(exponent) * log(10)
+    except (ValueError, OverflowError):
+        return np.nan
 
 
 def read_evidence(path: FilePath) -> dict[int, int]:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
+from markovx.io.formulas import unguarded
 
 Locate: TypeAlias = Callable[[int], str]
 """Names the place in the file of the word or character at a position. Called only for an error."""
@@ -94,6 +95,8 @@ class Numbers:
         How many numbers make one observation.
     names : sequence of str, optional
         The features' names, by which a table's columns are matched.
+    are_logs : bool, default False
+        Whether ``-inf`` is a value. No other infinity ever is.
 
     Examples
     --------
@@ -101,9 +104,10 @@ class Numbers:
     [1000.0, nan]
     """
 
-    def __init__(self, count: int, names: Sequence[str] | None = None) -> None:
-        self.count = count
-        self.names = names
+    def __init__(
+        self, count: int, names: Sequence[str] | None = None, *, are_logs: bool = False
+    ) -> None:
+        self.count, self.names, self._are_logs = count, names, are_logs
 
     def column(self, position: int) -> Symbols | Numbers:
         """Return the reader of one of an observation's values."""
@@ -116,16 +120,22 @@ class Numbers:
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into floats, one for each, with NaN where missing."""
         try:
-            return np.fromiter(map(float, words), np.float64, len(words))
+            numbers = np.fromiter(map(float, words), np.float64, len(words))
         except ValueError:
-            numbers = list(map(_number, words))
-        if None in numbers:
-            position = numbers.index(None)
-            raise DataError(
-                f"{locate(position)}: {reprlib.repr(words[position])} is not a number; "
-                "write it plainly, as in -1234.5, or write NA if it is missing"
-            )
-        return np.array(numbers, np.float64)
+            found = list(map(_number, words))
+            if None in found:
+                raise _refusal(words, found.index(None), locate, "a number") from None
+            numbers = np.array(found, np.float64)
+        if (is_infinite := numbers == np.inf if self._are_logs else np.isinf(numbers)).any():
+            raise _refusal(words, int(is_infinite.argmax()), locate, "finite")
+        return numbers
+
+
+def _refusal(words: Sequence[str], position: int, locate: Locate, wanted: str) -> DataError:
+    return DataError(
+        f"{locate(position)}: {reprlib.repr(words[position])} is not {wanted}; "
+        "write it plainly, as in -1234.5, or write NA if it is missing"
+    )
 
 
 class _Codes(dict[str, int]):
@@ -143,8 +153,8 @@ class _Codes(dict[str, int]):
         loose = _loosely(word)
         if word.strip() in self._exact:
             code = self._exact[word.strip()]
-        elif word.startswith("'") and word[1:] in self._exact:  # as CSV guards a formula
-            code = self._exact[word[1:]]
+        elif unguarded(word) in self._exact:
+            code = self._exact[unguarded(word)]
         elif loose in _MISSING_WORDS:
             # Beside a symbol "Na", the word "NA" has two readings.
             code = _UNKNOWN if loose and loose in self._loose else _MISSING
