@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from math import inf
 from numbers import Integral, Real
 
 from markovx._kernels.cpu import memory_size
@@ -24,6 +25,18 @@ def real_number(
         upper = f"to {most!r}" if most < sys.float_info.max else "up"
         raise ValueError(f"{name} is {value!r}, but must be a number from {least!r} {upper}.")
     return float(value)
+
+
+def positive_number(value: object, name: str) -> float:
+    """Return an argument that must be above zero. Infinity is allowed."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+        raise ValueError(f"{name} is {value!r}, but must be a positive number.")
+    return float(value)
+
+
+def read_time_limit(seconds: float | None) -> float:
+    """Return the seconds that a task may take."""
+    return inf if seconds is None else positive_number(seconds, "time_limit")
 
 
 def proportion(value: object, name: str) -> float:

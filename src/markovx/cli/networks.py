@@ -17,7 +17,7 @@ from markovx.io.values import Numbers
 from markovx.io.vocabulary import Vocabulary
 from markovx.mrf.ergm.attributes import Attributes
 from markovx.mrf.ergm.fitting import NetworkFit
-from markovx.mrf.ergm.model import ERGM
+from markovx.mrf.ergm.model import ERGM, TIME_LIMIT
 from markovx.mrf.ergm.network import Network, refuse_loops
 from markovx.mrf.ergm.terms import attributes_in
 
@@ -25,6 +25,7 @@ from markovx.mrf.ergm.terms import attributes_in
 def fit_options(command: Any) -> Any:
     """Add the options that only ``--kind ergm`` takes."""
     for option in [
+        click.option("--time-limit", type=float, help=f"In seconds.  [default: {TIME_LIMIT:g}]"),
         click.option("--pseudolikelihood", is_flag=True, default=None, help="Do not simulate."),
         click.option("--node", metavar="COLUMN", help="Its column of names.  [default: node]"),
         click.option("--nodes", metavar="FILE", help="A CSV table of all nodes, with attributes."),
@@ -41,6 +42,7 @@ def fit(
     nodes: str | None = None,
     node: str = "node",
     pseudolikelihood: bool = False,
+    time_limit: float = TIME_LIMIT,
     seed: int | None = None,
 ) -> NetworkFit:
     """Return the model of the graph that has a tie on each row of the data."""
@@ -83,7 +85,7 @@ def fit(
             "Ties are undirected and have no weight: list each once."
         )
     method = "pseudolikelihood" if pseudolikelihood else "likelihood"
-    return ERGM.fit(network, term, method=method, rng=seed)
+    return ERGM.fit(network, term, method=method, time_limit=time_limit, rng=seed)
 
 
 def write_graphs(file: BinaryIO, model: ERGM, count: int, seed: int | None, ending: str) -> None:

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import read_time_limit, whole_number
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
@@ -30,7 +30,6 @@ from markovx.pomdp.guided import Guide, Lesson
 from markovx.pomdp.model import POMDP
 from markovx.pomdp.network import MLP, Network, read_network
 from markovx.pomdp.planner import Finding, Options, Planner, world_of
-from markovx.pomdp.reading import read_time_limit
 from markovx.pomdp.simulator import Simulator
 from markovx.pomdp.world import Belief, World
 

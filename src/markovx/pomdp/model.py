@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, positive_number, whole_number
 from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.notebook import labelled
@@ -24,7 +24,6 @@ from markovx.pomdp.policy import AlphaPolicy, PolicyGraph, read_alphas
 from markovx.pomdp.reading import (
     average_observations,
     observation_names,
-    positive_number,
     read_beliefs,
     read_positions,
 )

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, positive_number, whole_number
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
 from markovx._core.sampling import new_seed
@@ -27,7 +27,6 @@ from markovx.chain.graphs import Indices
 from markovx.pomdp.backup import follow
 from markovx.pomdp.model import POMDP
 from markovx.pomdp.planner import Finding, Options, Planner
-from markovx.pomdp.reading import positive_number
 from markovx.pomdp.simulator import Simulator
 from markovx.pomdp.tables import Tables
 from markovx.pomdp.world import Belief, Tabular

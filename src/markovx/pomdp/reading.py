@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Set
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -104,18 +103,6 @@ def read_positions(value: Any, names: Names, count: int | None) -> Positions:
         distinct, places = np.unique(value, return_inverse=True)
         return np.array([names.index(name) for name in distinct.tolist()], dtype=np.int32)[places]
     return np.array([names.index(name) for name in value], dtype=np.int32)
-
-
-def positive_number(value: Any, name: str) -> float:
-    """Return an argument that must be above zero. Infinity is allowed."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
-        raise ValueError(f"{name} is {value!r}, but must be a positive number.")
-    return float(value)
-
-
-def read_time_limit(seconds: float | None) -> float:
-    """Return the seconds that a task may take."""
-    return np.inf if seconds is None else positive_number(seconds, "time_limit")
 
 
 def _belief_rows(value: Any, states: Names) -> tuple[Floats, bool]:

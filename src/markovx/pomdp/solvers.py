@@ -7,11 +7,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size, one_of, whole_number
+from markovx._core.arguments import (
+    MAX_RESULT_BYTES,
+    check_result_size,
+    one_of,
+    positive_number,
+    read_time_limit,
+    whole_number,
+)
 from markovx._core.errors import ModelError
 from markovx.pomdp import bounds, exact, points
 from markovx.pomdp.anytime import Limits, Snapshot
-from markovx.pomdp.reading import positive_number, read_time_limit
 from markovx.pomdp.sarsop import sarsop
 from markovx.pomdp.tables import Tables
 

@@ -1,3 +1,5 @@
+from itertools import count
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -130,3 +132,24 @@ def test_a_degenerate_model_is_diagnosed(graph, terms):
     assert not fit.converged
     assert fit.diagnosis in str(fit)
     assert (fit.standard_errors, fit.aic) == (None, None)
+
+
+def test_a_fit_that_runs_out_of_time_says_how_far_it_came(florence, monkeypatch):
+    def fit(time_limit):
+        clock = count().__next__  # a second for each look at it
+        for module in ("chains", "likelihood"):
+            monkeypatch.setattr(f"markovx.mrf.ergm.{module}.monotonic", clock)
+        terms = ["edges", "triangles"]
+        return mx.ERGM.fit(florence, terms, samples=100, time_limit=time_limit, rng=0), clock()
+
+    whole, seconds = fit(None)
+    assert whole.converged
+    for limit, stage in [
+        (0.5, "first step"),
+        (1.5, "standard errors"),
+        (seconds - 3, "at the max"),
+    ]:
+        with pytest.warns(mx.ConvergenceWarning, match=f"time limit.*{stage}"):
+            found = fit(limit)[0]
+        assert (found.converged, found.log_likelihood) == (False, None)
+    assert_allclose(found.model.coefficients, whole.model.coefficients)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import ceil, inf
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,6 +33,10 @@ _MOST_STEPS, _SWEEPS_A_DRAW, _SWEEPS_TO_SETTLE = 5_000_000, 25, 1500
 
 class Runaway(Exception):
     """A chain has gone where it is of no use. The message says how."""
+
+
+class OutOfTime(Exception):
+    """The chains have passed their deadline."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +73,24 @@ def ties_of(graph: Graph) -> Pairs:
 
 
 class Chains:
-    """Chains that start from one graph. Each has its own stream, so threads change nothing."""
+    """Chains that start from one graph. Each has its own stream, so threads change nothing.
+
+    One that passes the degree `limit`, or `most_ties`, has run away.
+    """
 
     def __init__(
-        self, terms: Terms, ties: Pairs, rng: np.random.Generator, limit: int, count: int = N_CHAINS
+        self,
+        terms: Terms,
+        ties: Pairs,
+        rng: np.random.Generator,
+        limit: int,
+        count: int = N_CHAINS,
+        *,
+        most_ties: float = inf,
+        deadline: float = inf,
     ) -> None:
         self._terms, self._limit = terms, min(limit, terms.n_nodes)
+        self._most_ties, self._deadline = most_ties, deadline
         self.graphs = run_chunks(lambda _: terms.graph(ties), count, description="Sampling")
         self._seeds = [new_seed(rng) for _ in range(count)]
 
@@ -89,14 +106,18 @@ class Chains:
             graph.run(moves, terms.arrays, seed, self._limit, start, interval, rows[chain])
             if graph.overflowed:
                 raise Runaway(f"a chain ran away to graphs with a degree above {self._limit:,}")
+            if graph.n_ties > self._most_ties:
+                raise Runaway(f"a chain ran away to graphs with {graph.n_ties:,} ties")
 
         with progress(stop - start, "Sampling", " steps") as advance:
             while (done := min(graph.steps for graph in self.graphs)) < stop:
+                if monotonic() > self._deadline:
+                    raise OutOfTime
                 run_chunks(work, len(self.graphs), description="Sampling")
                 advance(min(graph.steps for graph in self.graphs) - done)
         return rows
 
-    def draw(self, coefficients: Floats, wanted: int, most_ties: float = inf) -> Draws:
+    def draw(self, coefficients: Floats, wanted: int) -> Draws:
         """Lengthen the run until its last three quarters are worth `wanted` independent draws."""
         n_chains = len(self.graphs)
         each = max(wanted / n_chains, _LEAST_TIMES)
@@ -104,8 +125,6 @@ class Chains:
         rows = self.record(coefficients, max(ceil(2 * each), _LEAST_ROWS), interval)
         while True:
             kept, steps = rows[:, rows.shape[1] // 4 :], rows.shape[1] * interval
-            if (ties := kept[..., -1].mean(axis=1).max()) > most_ties:
-                raise Runaway(f"a chain ran away to graphs with {ties:,.0f} ties")
             time = 2 * max(estimate(series).time for series in np.moveaxis(kept, 2, 0))
             worth = kept.shape[1] / time
             budget = max(_MOST_STEPS, max(_SWEEPS_A_DRAW * each, _SWEEPS_TO_SETTLE) * self._sweep())

@@ -15,9 +15,9 @@ from markovx._core.errors import ConvergenceWarning, DataError
 from markovx._core.fit import Fit
 from markovx._core.threads import single_threaded_blas
 from markovx._kernels.layout import Floats
-from markovx.mrf.ergm.chains import Runaway
+from markovx.mrf.ergm.chains import OutOfTime, Runaway
 from markovx.mrf.ergm.degeneracy import diagnose_fit
-from markovx.mrf.ergm.likelihood import Likelihood, Stalled
+from markovx.mrf.ergm.likelihood import Likelihood, Stalled, Unfinished
 from markovx.mrf.ergm.network import Network, Pairs
 from markovx.mrf.ergm.pseudolikelihood import NoEstimate, regress
 from markovx.mrf.ergm.terms import Kind, Terms
@@ -70,6 +70,7 @@ def fit_terms(
     build: Callable[[Floats], ERGM],
     method: str,
     samples: int | None,
+    time_limit: float,
     rng: np.random.Generator,
 ) -> NetworkFit:
     """Return the fit. `build` makes the model that has some coefficients."""
@@ -79,7 +80,7 @@ def fit_terms(
     try:
         if by_simulation:
             with single_threaded_blas():
-                coefficients, found = _simulate(terms, ties, samples, rng)
+                coefficients, found = _simulate(terms, ties, samples, time_limit, rng)
             return result(model=build(coefficients), **found)
         regression = regress(terms, ties)
     except NoEstimate as error:
@@ -92,6 +93,11 @@ def fit_terms(
             f"The model is degenerate for this graph, or has no estimate: {error}. Do not use the "
             "coefficients. Try gwesp for triangles, gwdegree for k-stars, or a smaller decay."
         )
+        if isinstance(error, Unfinished):
+            diagnosis = (
+                f"The fit reached its time limit of {time_limit:g} s {error}. Raise time_limit, or "
+                "use method='pseudolikelihood', which simulates nothing."
+            )
         warnings.warn(diagnosis, ConvergenceWarning, stacklevel=3)
         model = build(error.coefficients)
         return result(model=model, log_likelihood=None, converged=False, diagnosis=diagnosis)
@@ -106,9 +112,8 @@ def fit_terms(
 
 
 def _simulate(
-    terms: Terms, ties: Pairs, samples: int | None, rng: np.random.Generator
+    terms: Terms, ties: Pairs, samples: int | None, time_limit: float, rng: np.random.Generator
 ) -> tuple[Floats, dict[str, Any]]:
-    likelihood = Likelihood(terms, ties, samples, rng)
     # With the other coefficients at zero, ties are independent and the likelihood is known.
     baseline, known = np.zeros(len(terms.names)), -terms.n_dyads * log(2)
     if terms.independent.any():
@@ -118,13 +123,17 @@ def _simulate(
         guess = regress(terms, ties).coefficients
     except NoEstimate:
         # Only where the pseudolikelihood has no maximum can the likelihood lack one.
-        _refuse_extremes(terms, likelihood.observed)
+        _refuse_extremes(terms, terms.statistics(ties))
         guess = baseline
+    likelihood = Likelihood(terms, ties, samples, time_limit, rng)
     maximum = likelihood.maximize(guess, baseline)
     try:
         gain, error = likelihood.gain(baseline, maximum)
     except Runaway as reason:
         raise Stalled(str(reason), maximum.coefficients) from None
+    except OutOfTime:
+        where = "at the maximum, but before its log-likelihood and the check for degeneracy"
+        raise Unfinished(where, maximum.coefficients) from None
     log_likelihood = float(known + gain)
     if diagnosis := diagnose_fit(terms, maximum, likelihood.observed, log_likelihood):
         raise Stalled(diagnosis, maximum.coefficients)

@@ -11,12 +11,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from math import inf, sqrt
+from time import monotonic
 
 import numpy as np
 
 from markovx._core.progress import progress
 from markovx._kernels.layout import Floats
-from markovx.mrf.ergm.chains import N_CHAINS, Chains, Draws, Runaway, chains_for, degree_limit
+from markovx.mrf.ergm.chains import (
+    N_CHAINS,
+    Chains,
+    Draws,
+    OutOfTime,
+    Runaway,
+    chains_for,
+    degree_limit,
+)
 from markovx.mrf.ergm.network import Pairs
 from markovx.mrf.ergm.pseudolikelihood import NoEstimate, invert
 from markovx.mrf.ergm.terms import Terms
@@ -27,6 +36,7 @@ _MAX_FAILURES = 8
 # It may take the most steps to get enough, and goes beyond those only for the least draws.
 _USUAL_STEPS, _MOST_STEPS = 20_000_000, 80_000_000
 _LEAST_SAMPLES, _ENOUGH_SAMPLES, _MOST_SAMPLES = 100, 400, 40_000
+_MANY_TIES = 10_000  # from which the statistics are so nearly normal that few draws show the way
 _NEAR = 0.5
 _LEAST_WEIGHT_SHARE = 0.5  # of a run that must still count after reweighting
 _BRIDGES = 12
@@ -38,6 +48,10 @@ class Stalled(Exception):
     def __init__(self, reason: str, coefficients: Floats) -> None:
         super().__init__(reason)
         self.coefficients = coefficients
+
+
+class Unfinished(Stalled):
+    """The time limit stopped the search. The message says how far it had come."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +79,26 @@ class Likelihood:
     """The likelihood of one graph. `samples` is the number of independent draws in a long run."""
 
     def __init__(
-        self, terms: Terms, ties: Pairs, samples: int | None, rng: np.random.Generator
+        self,
+        terms: Terms,
+        ties: Pairs,
+        samples: int | None,
+        time_limit: float,
+        rng: np.random.Generator,
     ) -> None:
         self._terms, self._ties, self._samples, self._rng = terms, ties, samples, rng
-        self._least_draws = 16 * len(terms.names)
+        self._deadline, self._is_large = monotonic() + time_limit, len(ties) > _MANY_TIES
+        self._least_draws = (8 if self._is_large else 16) * len(terms.names)
         self.observed = terms.statistics(ties)
 
     def maximize(self, guess: Floats, fallback: Floats) -> Maximum:
         """Climb from the better of two starts, or raise `Stalled`."""
         reason = "the simulated statistics never surround the observed ones"
         with progress(None, "Fitting", " runs") as advance:
-            here = self._start(guess, fallback)
+            try:
+                here = self._start(guess, fallback)
+            except OutOfTime:
+                raise Unfinished("before its first step", guess) from None
             radius, failures, is_long = max(2.0, here.distance / 4), 0, False
             for _ in range(_MAX_ITERATIONS):
                 if is_long and (maximum := self._reweight(here)):
@@ -91,6 +114,11 @@ class Likelihood:
                         raise Runaway(
                             "a small change of the coefficients gives wholly other graphs"
                         )
+                except OutOfTime:
+                    where = f"about {here.distance:,.1f} standard errors from the maximum"
+                    if failures:
+                        where += f", and the model may be degenerate, since {reason}"
+                    raise Unfinished(where, here.coefficients) from None
                 except Runaway as error:
                     radius, failures, is_long, reason = length / 3, failures + 1, False, str(error)
                     if failures == _MAX_FAILURES:
@@ -118,20 +146,22 @@ class Likelihood:
                 advance(1)
         return float(total), sqrt(variance)
 
-    def _chains(self, count: int = N_CHAINS) -> Chains:
-        limit = degree_limit(self._terms, self._ties)
-        return Chains(self._terms, self._ties, self._rng, limit, count)
+    def _chains(self, count: int) -> Chains:
+        terms, ties = self._terms, self._ties
+        # With an edges term, the model at the maximum has as many ties as the data, on average.
+        most_ties = 3 * len(ties) + 100 if "edges" in terms.names else inf
+        limits = {"most_ties": most_ties, "deadline": self._deadline}
+        return Chains(terms, ties, self._rng, degree_limit(terms, ties), count, **limits)
 
     def _settled(self, chains: Chains, coefficients: Floats, wanted: int) -> Draws:
-        # With an edges term, the model at the maximum has as many ties as the data, on average.
-        most_ties = 3 * len(self._ties) + 100 if "edges" in self._terms.names else inf
-        draws = chains.draw(coefficients, wanted, most_ties)
+        draws = chains.draw(coefficients, wanted)
         if not draws.settled:
             raise Runaway("the chains drift, or stay apart, for as long as they are run")
         return draws
 
     def _visit(self, coefficients: Floats, wanted: int) -> _Point:
-        draws = self._settled(self._chains(), coefficients, wanted)
+        chains = self._chains(chains_for(wanted) if self._is_large else N_CHAINS)
+        draws = self._settled(chains, coefficients, wanted)
         gaps = self.observed - draws.statistics
         spread = np.atleast_2d(np.cov(gaps - gaps[0], rowvar=False))
         try:

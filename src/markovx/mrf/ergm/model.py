@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import one_of, whole_number
+from markovx._core.arguments import one_of, read_time_limit, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import read_vector
 from markovx._core.names import Names
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from markovx._core.sampling import Seed
 
 MAX_NODES = 10_000_000
+TIME_LIMIT = 120.0
 _LARGEST_COEFFICIENT = 1e100
 
 
@@ -118,6 +119,7 @@ class ERGM(Value):
         attributes: Any = None,
         method: str = "likelihood",
         samples: int | None = None,
+        time_limit: float | None = TIME_LIMIT,
         rng: Seed = None,
     ) -> NetworkFit:
         """Estimate the coefficients from one graph.
@@ -134,13 +136,16 @@ class ERGM(Value):
         samples : int, optional
             Independent graphs behind a simulated estimate, whose error is then about
             ``1 / sqrt(samples)`` standard errors. By default from 100 to 40,000, by their cost.
+        time_limit : float or None, default 120
+            The most seconds to spend on simulation.
         rng : int or Generator, optional
             The source of randomness.
 
         Returns
         -------
         NetworkFit
-            If the model is degenerate, it warns, and has ``converged=False`` and a `diagnosis`.
+            If the model is degenerate or time runs out, it warns, and has ``converged=False`` and a
+            `diagnosis`.
 
         Raises
         ------
@@ -157,13 +162,14 @@ class ERGM(Value):
         one_of(method, ["likelihood", "pseudolikelihood"], "method")
         if samples is not None:
             samples = whole_number(samples, "samples", least=100)
-        network = Network(graph, attributes=attributes)
+        seconds, network = read_time_limit(time_limit), Network(graph, attributes=attributes)
         compiled = Terms(terms, _read_nodes(network.nodes), dict(network.attributes))
 
         def build(coefficients: Floats) -> ERGM:
             return cls(network.nodes, compiled.names, coefficients, attributes=compiled.attributes)
 
-        return fit_terms(compiled, network, build, method, samples, np.random.default_rng(rng))
+        generator = np.random.default_rng(rng)
+        return fit_terms(compiled, network, build, method, samples, seconds, generator)
 
     def statistics(self, graph: Any) -> Floats:
         """Return the (P,) statistics of a graph on the model's nodes, with the model's attributes.
