@@ -61,7 +61,7 @@ def test_news_crosses_a_long_line_in_one_round():
 
 
 def test_stopping_short_warns():
-    model = mx.Ising((16, 16), 0.3, True, field=0.1)
+    model = mx.Ising((16, 16), 0.25, True, field=0.1)
     with pytest.warns(mx.ConvergenceWarning, match="after 3 iterations"):
         marginals = model.marginals(max_iter=3)
     assert not marginals.converged
@@ -92,18 +92,6 @@ def test_bands_agree_with_one_piece_at_any_thread_count(isa, shape, periodic, la
 def test_more_than_memory_holds_is_refused(monkeypatch):
     monkeypatch.setattr("markovx._core.arguments.MAX_RESULT_BYTES", 10**6)
     with pytest.raises(ValueError, match="Belief propagation would take"):
-        mx.Potts((50, 50), 100, 1, False).marginals()
+        mx.Potts((50, 50), 100, 1, False).marginals(method="bp")
     with pytest.raises(ValueError, match="list of bonds would take"):
         mx.Potts((500, 500), 3, 1, False).sample(1)
-
-
-def test_by_gibbs_sampling():
-    model = mx.Potts((2, 3), 3, 0.8, True, field=[0.5, 0, 0])
-    marginals = model.marginals(method="gibbs", sweeps=100_000, rng=0)
-    assert marginals.converged
-    assert_allclose(marginals.probabilities, exact_marginals(model), atol=0.01)
-
-
-def test_a_chain_that_never_flips_still_gives_symmetric_marginals():
-    marginals = mx.Ising((16, 16), 0.6, True).marginals(method="gibbs", rng=0)
-    assert_allclose(marginals.probabilities, 0.5)

@@ -43,7 +43,7 @@ def test_a_strip_is_crossed_the_short_way(shape):
 
 @pytest.mark.parametrize(("side", "message"), [(40, "a width of 40"), (200, "a width of 200")])
 def test_a_wide_lattice_is_refused_or_called_inexact(side, message):
-    model = mx.Ising((side, side), 0.1, False)
+    model = mx.Ising((side, side), 0.1, False, field=0.1)
     with pytest.raises(mx.ModelError, match=message):
         model.marginals(method="exact")
     assert not model.marginals().exact

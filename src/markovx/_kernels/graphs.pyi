@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from markovx._kernels.graph_types import Arcs, Bytes, Sites
 from markovx._kernels.layout import Floats
 
@@ -17,3 +20,6 @@ def search(graph: Arcs, queue: Sites, labels: Bytes) -> tuple[int, bool]:
 
 def score(graph: Arcs, table: Floats, labels: Bytes, out: Floats) -> None:
     """Write the score of each row of labels."""
+
+def count_labels(labels: Bytes, counts: NDArray[np.int64]) -> None:
+    """Add each row of labels to `counts`, which has the shape (n_sites, n_labels)."""

@@ -1,6 +1,6 @@
-"""Single passes over a graph: laying out a lattice, colouring, and scoring a labelling."""
+"""Single passes over a graph: laying out a lattice, colouring, scoring and counting."""
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
 from markovx._kernels.arcs cimport Arcs, Field, arcs_of, field_of, score_of
@@ -81,3 +81,13 @@ def score(graph, table, const uint8_t[:, ::1] labels, double[::1] out):
     with nogil:
         for i in range(labels.shape[0]):
             out[i] = score_of(arcs, field, &labels[i, 0])
+
+
+def count_labels(const uint8_t[:, ::1] labels, int64_t[:, ::1] counts):
+    cdef Py_ssize_t block, row, site, n_sites = labels.shape[1]
+    with nogil:
+        # A block of sites keeps its counts in cache for all the rows.
+        for block in range(0, n_sites, 256):
+            for row in range(labels.shape[0]):
+                for site in range(block, min(block + 256, n_sites)):
+                    counts[site, labels[row, site]] += 1

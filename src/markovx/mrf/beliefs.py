@@ -88,7 +88,7 @@ def _needs_logs(graph: Graph, beta: float, degree: int) -> bool:
     least, greatest = graph.weights.min(initial=0), graph.weights.max(initial=0)
     return bool(-beta * least > _SCALED_REPULSION) or bool(
         beta * max(-least, greatest) * degree > _SCALED_SITE
-        and beta * _site_strengths(graph).max() > _SCALED_SITE
+        and beta * graph.site_totals(abs(graph.weights)).max() > _SCALED_SITE
     )
 
 
@@ -104,11 +104,6 @@ def _bands(n_windows: int, lag: int) -> list[tuple[int, int]]:
     n_pairs = n_windows // (2 * max(_BAND_WINDOWS, 2 * _MOST_FUSED * lag + 2))
     n_bands = max(2 * n_pairs, 1)
     return list(pairwise(n_windows * band // n_bands for band in range(n_bands + 1)))
-
-
-def _site_strengths(graph: Graph) -> Floats:
-    tails = graph.heads[graph.sisters]
-    return np.asarray(np.bincount(tails, abs(graph.weights)), dtype=np.float64)
 
 
 def _row_maxima(table: Floats) -> Floats:

@@ -90,6 +90,10 @@ class Graph:
         order = sorted_sites(self.colours, np.diff(self.starts))
         return np.split(order, np.cumsum(np.bincount(self.colours))[:-1])
 
+    def site_totals(self, by_edge: Floats) -> Floats:
+        """Return each site's sum of a number that is given for each arc, and alike for sisters."""
+        return np.asarray(np.bincount(self.heads, by_edge, self.n_sites), dtype=np.float64)
+
     def satisfying_labels(self) -> Labels | None:
         """Return 0s and 1s that differ across exactly the negative edges, if there are any such."""
         _, labels, _, satisfied = self._search()

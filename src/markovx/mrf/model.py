@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-import warnings
 from abc import abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arguments import one_of, whole_number
-from markovx._core.errors import ConvergenceWarning, DataError, ModelError
+from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_masked, is_series, is_sparse
 from markovx._core.labelled import read_vector
 from markovx._core.names import Names
 from markovx._core.sampling import new_seed
 from markovx._core.value import Value
 from markovx._kernels.layout import Floats
-from markovx.mrf import beliefs, parameters
+from markovx.mrf import parameters
 from markovx.mrf.bit_sampler import BitSampler, fits_in_bits
 from markovx.mrf.cluster_sampler import clusters_per_sweep
 from markovx.mrf.energy import Energy
-from markovx.mrf.factored import as_network, exact_marginals
+from markovx.mrf.factored import as_network
 from markovx.mrf.graph import Labels
+from markovx.mrf.marginals import find_marginals
 from markovx.mrf.network.model import MRF
 from markovx.mrf.optimum import find_optimum
 from markovx.mrf.results import Marginals, Optimum
 from markovx.mrf.run import Run
 from markovx.mrf.sampling import METHODS, Method, Plan, check_record_size, simulate
 from markovx.mrf.schedules import read_schedule
+from markovx.mrf.settings import Settings
 from markovx.mrf.starts import automatic_start, random_start
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ class SpinModel(Value):
     def marginals(
         self,
         *,
-        method: Literal["auto", "exact", "bp", "gibbs"] = "auto",
+        method: Literal["auto", "exact", "bp", "gibbs", "swendsen-wang"] = "auto",
         damping: float = 0.2,
         tolerance: float = 1e-8,
         max_iter: int = 1000,
@@ -233,10 +233,10 @@ class SpinModel(Value):
 
         Parameters
         ----------
-        method : {"auto", "exact", "bp", "gibbs"}, default "auto"
+        method : {"auto", "exact", "bp", "gibbs", "swendsen-wang"}, default "auto"
             "exact" takes a model that is small, narrow or without loops. Loopy belief propagation
-            is fast, and approximate if there are loops. "auto" is "exact" where that is cheap, and
-            otherwise "bp". Gibbs sampling is slow, and tends to the true marginals on any graph.
+            is fast, but far off if loops are strong. The samplers are slow, and tend to the truth.
+            "auto" is "exact" if that is cheap, else "bp" if the bonds are weak, else a sampler.
         damping : float, default 0.2
             The share of each old message that is kept. Raise it if they oscillate.
         tolerance : float, default 1e-8
@@ -244,7 +244,7 @@ class SpinModel(Value):
         max_iter : int, default 1000
             The most rounds of messages.
         sweeps : int, default 10000
-            For "gibbs": the sweeps to count, after a tenth as many to warm up.
+            For a sampler: the sweeps to count, in four chains that each warm up for a tenth of it.
         rng : int or numpy.random.Generator, optional
 
         Returns
@@ -258,35 +258,16 @@ class SpinModel(Value):
         >>> line[2].round(3), line.exact
         (array([0.22, 0.78]), True)
         """
-        one_of(method, ("auto", "exact", "bp", "gibbs"), "method")
-        position = None if self._names is None else self._names.index
-        if method == "gibbs":
-            burn_in = whole_number(sweeps, "sweeps", least=1) // 10
-            run = self.sample(sweeps, burn_in=burn_in, frequencies=True, rng=rng)
-            assert run.frequencies is not None
-            shares = self._energy.symmetrized(run.frequencies)
-            return Marginals(shares, False, run.summary().converged, sweeps, position)
-        for name, value in (("damping", damping), ("tolerance", tolerance)):
-            if not (isinstance(value, Real) and 0 <= value < 1):
-                raise ValueError(f"{name} is {value!r}, but must be at least 0, and below 1.")
-        max_iter = whole_number(max_iter, "max_iter", least=1)
-        has_loops = self._energy.graph.forest_order is None
-        if has_loops and method != "bp":
-            found = exact_marginals(self._energy, self._beta, if_cheap=method == "auto")
-            if found is not None:
-                return Marginals(found.reshape(*self._shape, -1), True, True, 1, position)
-        shares, count, settled = beliefs.propagate(
-            self._energy, self._beta, damping, tolerance, max_iter
+        one_of(method, ("auto", "exact", "bp", "gibbs", "swendsen-wang"), "method")
+        settings = Settings(
+            method, damping=damping, tolerance=tolerance, max_iter=max_iter, sweeps=sweeps, rng=rng
         )
-        if not settled:
-            warnings.warn(
-                f"Belief propagation had not settled to {tolerance:g} after {count:,} iterations. "
-                "Raise max_iter or damping, or use method='gibbs'.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        exact = settled and not has_loops
-        return Marginals(shares.reshape(*self._shape, -1), exact, settled, count, position)
+        found = find_marginals(self._energy, self._beta, settings)
+        return replace(
+            found,
+            probabilities=found.probabilities.reshape(*self._shape, -1),
+            _position=None if self._names is None else self._names.index,
+        )
 
     def map(self) -> Optimum:
         """Return a state of least energy, or the best that can be found quickly.

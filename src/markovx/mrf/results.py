@@ -22,15 +22,21 @@ class Marginals(Shown):
     exact : bool
         Whether these are the true marginals, to the tolerance.
     converged : bool
-        Whether the messages settled, or the chain ran long enough.
+        Whether the messages settled, or the chains agree.
     iterations : int
         Rounds of messages, or sweeps.
+    method : str
+        The method that gave them.
+    error : float or None
+        The greatest standard error of any probability: 0 if they are exact, and None if unknown.
     """
 
     probabilities: Floats = field(repr=False)
     exact: bool
     converged: bool
     iterations: int
+    method: str
+    error: float | None
     _position: Any = field(default=None, repr=False)
 
     def __getitem__(self, site: Any) -> Floats:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from markovx._core.arguments import check_result_size
 from markovx._core.progress import progress
 from markovx._core.threads import run_chunks
+from markovx._kernels.graphs import count_labels
 from markovx._kernels.layout import Floats
 from markovx.mrf.bit_sampler import BitSampler, fits_in_bits
 from markovx.mrf.cluster_sampler import ClusterSampler
@@ -106,7 +107,7 @@ def simulate(
             kept = sampler.unpack(history[every - 1 - phase :: every])
             snapshots[chain, n_before : n_before + len(kept)] = kept
         if counts is not None:
-            _count_labels(sampler.unpack(history), counts[chain])
+            count_labels(sampler.unpack(history), counts[chain])
 
     batch = sampler.batch
     if keeps_states:
@@ -135,11 +136,6 @@ def _in_batches(
 
         run_chunks(run_group, -(-n_chains // size), description="Sampling")
         advance(span.stop - first)
-
-
-def _count_labels(labels: Labels, counts: NDArray[np.int64]) -> None:
-    cells = (labels + np.arange(0, counts.size, counts.shape[1])).ravel()
-    np.add.at(counts.ravel(), cells, 1)
 
 
 def _stacked(states: list[State]) -> State:

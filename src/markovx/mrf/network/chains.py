@@ -25,6 +25,7 @@ from markovx.mrf.summary import LEAST_TIMES, estimate
 _BATCH_WORK = 1 << 23  # look-ups in each chain
 _STEEP = 8.0  # a range of log weights at which one factor can trap a chain
 _MOST_R = 1.01
+_SMALL_GAP, _WIDE_GAP = 0.01, 0.1  # between probabilities: never in doubt, and always
 _THINNING_TIMES = 4  # autocorrelation times between the samples that are kept
 
 
@@ -92,7 +93,8 @@ class Survey:
 
     Attributes
     ----------
-    shares : array of shape (n_values,)
+    shares, variances : arrays of shape (n_values,)
+        Each value's frequency, and the square of its standard error.
     history : array of shape (n_chains, sweeps, n_watched)
     r_hat, worst
         The greatest potential scale reduction, and the variable that has it.
@@ -102,6 +104,7 @@ class Survey:
 
     chains: Chains
     shares: Floats
+    variances: Floats
     history: Sites
     r_hat: float
     worst: int
@@ -111,6 +114,13 @@ class Survey:
     def converged(self) -> bool:
         """Whether the chains agree, and are long enough for that to mean something."""
         return self.r_hat <= _MOST_R and self.history.shape[1] >= LEAST_TIMES * self.time
+
+    def refutes(self, beliefs: Floats) -> bool:
+        """Return whether beliefs are further off, on average, than this run's faults explain."""
+        # Chains that have not mixed also share a bias from their starts.
+        noise = self.variances.mean() * (2 if self.converged else 4)
+        allowed = min(noise + _SMALL_GAP**2, _WIDE_GAP**2)
+        return bool(np.mean((beliefs - self.shares) ** 2) > allowed)
 
     def sample(self, count: int) -> Sites:
         """Run on, and return configurations far enough apart to be nearly independent."""
@@ -155,4 +165,4 @@ def survey(
     # Between halves of n sweeps, the variance is 2 time / n of that within them.
     time = max(estimate(scores).time, min(float(ratios.max()), 1) * length / 2)
     r_hat, worst = float(np.sqrt(1 + ratios.max())), piece_of(tables.firsts, ratios.argmax())
-    return Survey(chains, shares.mean(axis=0), history, r_hat, worst, time)
+    return Survey(chains, shares.mean(axis=0), between / len(shares), history, r_hat, worst, time)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, real_number, whole_number
+from markovx._core.arguments import check_result_size, whole_number
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.sampling import new_seed
 from markovx._kernels.graph_types import Sites
@@ -17,42 +17,21 @@ from markovx._kernels.layout import Floats
 from markovx.mrf.network import optimum
 from markovx.mrf.network.annealing import anneal
 from markovx.mrf.network.chains import Survey, survey
-from markovx.mrf.network.junction import MEMORY, Messages, Plan, is_cold
+from markovx.mrf.network.junction import Messages, Plan, is_cold
 from markovx.mrf.network.ordering import Tree
 from markovx.mrf.network.propagation import Beliefs, is_forest, propagate
 from markovx.mrf.network.results import Joint, LogPartition, Marginals, Mode, Samples
 from markovx.mrf.network.starts import search
 from markovx.mrf.network.tables import UNKNOWN, ImpossibleError, Product, Tables, spans
 from markovx.mrf.network.variables import Variables
+from markovx.mrf.settings import Settings
 
-if TYPE_CHECKING:
-    from markovx._core.sampling import Seed
+How = dict[str, Any]  # the fields of an `Answer`
 
-_EXACT: dict[str, Any] = {"exact": True, "converged": True, "method": "exact"}
+_EXACT: How = {"exact": True, "converged": True, "method": "exact"}
 _CUT_FIRST = 1000  # variables, from which a cut is worth trying before an elimination order
+_PILOT_WORK, _PILOT_SWEEPS = 1 << 21, (60, 2000)  # look-ups in each chain; least and most
 _CALLER = 4  # frames up from a warning
-
-
-@dataclass(frozen=True)
-class Settings:
-    """A question's options, which `MRF.marginals` describes."""
-
-    method: str
-    memory: int = MEMORY
-    damping: float = 0.2
-    tolerance: float = 1e-8
-    max_iter: int = 1000
-    sweeps: int = 10_000
-    chains: int = 8
-    rng: Seed = None
-
-    def __post_init__(self) -> None:
-        real_number(self.memory, "memory", least=0)
-        for name in ("damping", "tolerance"):
-            if real_number(getattr(self, name), name, least=0, most=1) == 1:
-                raise ValueError(f"{name} is 1, but must be below 1.")
-        for name in ("max_iter", "sweeps", "chains"):
-            whole_number(getattr(self, name), name, least=1)
 
 
 class Question:
@@ -68,12 +47,8 @@ class Question:
         """Return each variable's distribution."""
         if (tree := self._tree("'bp' or 'gibbs'")) is not None:
             shares, how = Messages(self._product, tree).marginals(), _EXACT
-        elif self._settings.method == "gibbs":
-            run, how = self._survey()
-            shares = run.shares
         else:
-            beliefs, how = self._propagate("'gibbs'")
-            shares = beliefs.shares
+            shares, how = self._estimate_shares()
         return Marginals(variables=self._variables, _shares=self._widened(shares), **how)
 
     def joint(self, chosen: Sites) -> Joint:
@@ -105,9 +80,10 @@ class Question:
         """Return the logarithm of the total weight."""
         if (tree := self._tree("'bp' or 'ais'")) is not None:
             return LogPartition(value=Messages(self._product, tree).log_total, error=0.0, **_EXACT)
-        if self._settings.method == "ais":
+        beliefs = None if self._settings.method == "ais" else self._sum_product(measure=True)
+        if beliefs is None or self._doubts(beliefs):
             return self._anneal()
-        beliefs, how = self._propagate("'ais'", measure=True)
+        how = self._report(beliefs, "'ais'", _CALLER)
         assert beliefs.log_partition is not None
         return LogPartition(value=beliefs.log_partition, error=None, **how)
 
@@ -115,7 +91,7 @@ class Question:
         """Return the best configuration that can be found."""
         product, method = self._product, self._settings.method
         state: Sites | None = None
-        how: dict[str, Any] = _EXACT | {"method": "cut"}
+        how: How = _EXACT | {"method": "cut"}
         if method != "bp" and product.tables.n_variables >= _CUT_FIRST:
             state = optimum.by_cut(product)
         if state is None and (tree := self._tree("'bp'", or_cut=True)) is not None:
@@ -123,9 +99,7 @@ class Question:
         if state is None and method != "bp":
             state = optimum.by_cut(product)
         if state is None:
-            beliefs, how = self._propagate("'auto'" if method == "bp" else None, maximize=True)
-            state = optimum.by_search(product, beliefs.shares, anneals=method == "auto")
-            how = how if method == "bp" else how | {"method": "search", "converged": True}
+            state, how = self._search()
         if (log_weight := float(product.log_weights(state[np.newaxis])[0])) == -np.inf:
             raise ImpossibleError
         indices = state + self._shifts
@@ -163,24 +137,66 @@ class Question:
             return None
         return plan.tree(f"Use method={others}, give more evidence, or raise memory.")
 
-    def _propagate(self, other: str | None, **kind: bool) -> tuple[Beliefs, dict[str, Any]]:
-        """Run belief propagation. If it does not settle, recommend the `other` method."""
-        product, given = self._product, self._settings
-        beliefs = propagate(product, given.damping, given.tolerance, given.max_iter, **kind)
-        if product.has_zeros and not kind.get("maximize"):
+    def _estimate_shares(self) -> tuple[Floats, How]:
+        beliefs = None if self._settings.method == "gibbs" else self._sum_product()
+        if beliefs is not None and not self._doubts(beliefs):
+            return beliefs.shares, self._report(beliefs, "'gibbs'")
+        run, how = self._survey(stacklevel=_CALLER + 1)
+        if run.converged or beliefs is None or not beliefs.settled:
+            return run.shares, how
+        # Neither answer is confirmed, and chains that are stuck are no better than beliefs.
+        return beliefs.shares, _approximate("bp", False, beliefs.iterations)
+
+    def _sum_product(self, *, measure: bool = False) -> Beliefs:
+        beliefs = self._propagate(measure=measure)
+        if self._product.has_zeros:
             # Messages can miss a contradiction that goes round a loop.
-            search(product, np.random.default_rng(0), beliefs.shares)
-        if other and not beliefs.settled:
+            search(self._product, np.random.default_rng(0), beliefs.shares)
+        return beliefs
+
+    def _doubts(self, beliefs: Beliefs) -> bool:
+        """Return whether "auto" should turn to chains. With zeros it cannot, as those trap them."""
+        product = self._product
+        if self._settings.method != "auto" or product.has_zeros:
+            return False
+        sweeps = int(np.clip(_PILOT_WORK // (len(product.tables.members) + 1), *_PILOT_SWEEPS))
+        rng = np.random.default_rng(0)
+        return not beliefs.settled or survey(product, 1, sweeps, rng).refutes(beliefs.shares)
+
+    def _search(self) -> tuple[Sites, How]:
+        product, given = self._product, self._settings
+        beliefs = self._propagate(maximize=True)
+        if given.method == "bp":
+            return optimum.by_quenching(product, beliefs.shares), self._report(beliefs, "'auto'")
+        state, n_moves, is_stable = optimum.by_search(product, beliefs.shares, given.moves)
+        if not is_stable:
             warnings.warn(
-                f"Belief propagation had not settled to {given.tolerance:g} after "
-                f"{beliefs.iterations:,} iterations. Raise max_iter or damping, or use "
-                f"method={other}.",
+                f"The search was still finding better configurations when it stopped, after "
+                f"{n_moves:,} joint moves. Raise moves.",
                 ConvergenceWarning,
                 stacklevel=_CALLER,
             )
-        return beliefs, _approximate("bp", beliefs.settled, beliefs.iterations)
+        return state, _approximate("search", is_stable, n_moves)
 
-    def _survey(self, watched: Sites | None = None) -> tuple[Survey, dict[str, Any]]:
+    def _propagate(self, **kind: bool) -> Beliefs:
+        given = self._settings
+        return propagate(self._product, given.damping, given.tolerance, given.max_iter, **kind)
+
+    def _report(self, beliefs: Beliefs, other: str, stacklevel: int = _CALLER + 1) -> How:
+        """Describe belief propagation's run. If it did not settle, recommend the `other` method."""
+        if not beliefs.settled:
+            warnings.warn(
+                f"Belief propagation had not settled to {self._settings.tolerance:g} after "
+                f"{beliefs.iterations:,} iterations. Raise max_iter or damping, or use "
+                f"method={other}.",
+                ConvergenceWarning,
+                stacklevel=stacklevel,
+            )
+        return _approximate("bp", beliefs.settled, beliefs.iterations)
+
+    def _survey(
+        self, watched: Sites | None = None, stacklevel: int = _CALLER
+    ) -> tuple[Survey, How]:
         given = self._settings
         rng = np.random.default_rng(given.rng)
         run = survey(self._product, given.chains, given.sweeps, rng, watched)
@@ -191,7 +207,7 @@ class Question:
                 f"and the autocorrelation time is {run.time:,.1f} or more. Raise sweeps; if zeros "
                 "or strong factors trap the chains, use method='exact'.",
                 ConvergenceWarning,
-                stacklevel=_CALLER,
+                stacklevel=stacklevel,
             )
         return run, _approximate("gibbs", run.converged, given.sweeps) | {"r_hat": run.r_hat}
 
@@ -217,5 +233,5 @@ class Question:
         return whole
 
 
-def _approximate(method: str, converged: bool, iterations: int) -> dict[str, Any]:
+def _approximate(method: str, converged: bool, iterations: int) -> How:
     return {"exact": False, "converged": converged, "method": method, "iterations": iterations}

@@ -19,12 +19,13 @@ from markovx.mrf import ascent
 from markovx.mrf.network import observations, structure
 from markovx.mrf.network.checks import read_factors
 from markovx.mrf.network.factor import Factor, Factors, gather
-from markovx.mrf.network.inference import Question, Settings
+from markovx.mrf.network.inference import Question
 from markovx.mrf.network.junction import MEMORY, Plan
 from markovx.mrf.network.learning import learn
 from markovx.mrf.network.results import Joint, LogPartition, Marginals, Mode, Samples
 from markovx.mrf.network.tables import UNKNOWN, ImpossibleError, Product, Tables
 from markovx.mrf.network.variables import Variables
+from markovx.mrf.settings import Settings
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
@@ -215,7 +216,8 @@ class MRF(Value):
         evidence : dict, optional
             The observed variables' values.
         method : {"auto", "exact", "bp", "gibbs"}, default "auto"
-            "auto" is "exact" if that fits in `memory`, and otherwise belief propagation.
+            "auto" is "exact" if that fits in `memory`, and otherwise belief propagation. If that
+            does not settle, or a short run of Gibbs sampling contradicts it, it is "gibbs".
         memory : int, default 2 GiB
             The most bytes for the junction tree's tables.
         damping : float, default 0.2
@@ -310,12 +312,14 @@ class MRF(Value):
         damping: float = 0.5,
         tolerance: float = 1e-8,
         max_iter: int = 200,
+        moves: int | None = None,
     ) -> Mode:
         """Return the most probable configuration, or the best that can be found quickly.
 
         The options are as for `marginals`. "exact" is a junction tree, or a minimum cut if the
         factors are binary, pairwise and attractive. "bp" is max-product. "auto" is "exact" if it
-        can be, and otherwise a search from "bp" and annealing.
+        can be, and otherwise a search from "bp" and annealing, which then re-solves sets of
+        variables until that stops gaining. `moves` limits those; by default, to a few seconds.
 
         Examples
         --------
@@ -324,7 +328,7 @@ class MRF(Value):
         {'Ann': 'yes', 'Bob': 'yes', 'Cat': 'yes', 'Dee': 'yes'}
         """
         one_of(method, ("auto", "exact", "bp"), "method")
-        settings = Settings(method, memory, damping, tolerance, max_iter)
+        settings = Settings(method, memory, damping, tolerance, max_iter, moves=moves)
         with self._asking(evidence, settings) as question:
             return question.mode()
 

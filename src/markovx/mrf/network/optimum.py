@@ -28,8 +28,8 @@ _HOT, _COLD, _FROZEN = 0.5, 30.0, 1e12  # beta, times a typical factor's range
 _MOST_CHAINS = 32
 _FREE = np.int32(UNKNOWN)
 _MOST_QUENCHES = 100
-_MOVING_WORK = 1 << 23  # entries of the model, over all the joint moves
-_MOVES = 4, 300
+_MOVING_WORK = 1 << 25  # entries of the model, over all the joint moves
+_MOVES = 4, 2000
 _PATIENCE = 60  # joint moves without a gain
 _MOVE_ENTRIES = 1 << 8  # of a joint move's cliques, for each variable
 _MOST_RANGE = 1 << 10
@@ -75,27 +75,33 @@ def _cut(tables: Tables, logs: Floats) -> Sites | None:
     return (chosen ^ swapped).astype(np.int32)
 
 
-def by_search(product: Product, beliefs: Floats, anneals: bool) -> Sites:
-    """Return the best configuration found from max-product's beliefs. The seed is fixed."""
-    tables, rng = product.tables, np.random.default_rng(0)
-    start = possible_state(product, rng, beliefs)
-    ranges = -np.minimum.reduceat(np.nan_to_num(product.logs, neginf=0), tables.offsets[:-1])
-    scale = float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
+def by_quenching(product: Product, beliefs: Floats) -> Sites:
+    """Return max-product's configuration, improved until no variable gains alone."""
+    rng = np.random.default_rng(0)
+    states = _quenched(_copies(product, possible_state(product, rng, beliefs), 1, rng), product)
+    best: Sites = states[product.log_weights(states).argmax()]
+    return best
 
-    def chains_of(count: int) -> Chains:
-        return Chains(tables, product.logs, np.tile(start, (whole_groups(count, tables), 1)), rng)
 
-    states = _quenched(chains_of(1), scale)
-    if anneals:
-        sweeps = _ANNEALING_WORK // int(tables.sizes[tables.members].sum() + 1)
-        chains = chains_of(min(sweeps // _SWEEPS[1] + 1, _MOST_CHAINS))
-        chains.sweep(np.geomspace(_HOT, _COLD, np.clip(sweeps, *_SWEEPS)) / scale)
-        states = np.concatenate([states[:1], _quenched(chains, scale)])
+def by_search(product: Product, beliefs: Floats, most_moves: int | None) -> tuple[Sites, int, bool]:
+    """Return the best configuration found, the joint moves made, and whether gains had ceased.
+
+    The seed is fixed.
+    """
+    tables, rng, start = product.tables, np.random.default_rng(0), by_quenching(product, beliefs)
+    sweeps = _ANNEALING_WORK // int(tables.sizes[tables.members].sum() + 1)
+    chains = _copies(product, start, min(sweeps // _SWEEPS[1] + 1, _MOST_CHAINS), rng)
+    chains.sweep(np.geomspace(_HOT, _COLD, np.clip(sweeps, *_SWEEPS)) / _typical_range(product))
+    states = np.vstack([start, _quenched(chains, product)])
     states = states[np.argsort(-product.log_weights(states), kind="stable")]
-    return _moved_jointly(product, states, rng) if anneals else states[0]
+    if most_moves is None:
+        most_moves = int(np.clip(_MOVING_WORK // (len(product.logs) + len(start)), *_MOVES))
+    return _moved_jointly(product, states, most_moves, rng)
 
 
-def _moved_jointly(product: Product, states: Sites, rng: np.random.Generator) -> Sites:
+def _moved_jointly(
+    product: Product, states: Sites, most_moves: int, rng: np.random.Generator
+) -> tuple[Sites, int, bool]:
     """Improve the first state: where it differs from each of the others, and then at random."""
     best: Sites = states[0]
     share, n_idle, n = 0.4, 0, product.tables.n_variables
@@ -113,23 +119,33 @@ def _moved_jointly(product: Product, states: Sites, rng: np.random.Generator) ->
                 best, score, n_idle = moved, found, 0
         return tree is not None
 
-    n_moves = int(np.clip(_MOVING_WORK // (len(product.logs) + n), *_MOVES))
-    for other in states[1:n_moves]:
+    for other in states[1:most_moves]:
         move(other == best)
-    n_idle = 0
-    with progress(n_moves, "Improving", "move") as advance:
-        for _ in range(n_moves):
+    n_moves = n_idle = 0
+    with progress(most_moves, "Improving", "move") as advance:
+        while n_moves < most_moves and n_idle < _PATIENCE:
             share += -0.1 * share if move(rng.random(n) < share) else 0.3 * min(share, 1 - share)
-            if n_idle > _PATIENCE:
-                break
+            n_moves += 1
             advance(1)
-    return best
+    return best, n_moves, n_idle == _PATIENCE
 
 
-def _quenched(chains: Chains, scale: float) -> Sites:
+def _copies(product: Product, state: Sites, count: int, rng: np.random.Generator) -> Chains:
+    starts = np.tile(state, (whole_groups(count, product.tables), 1))
+    return Chains(product.tables, product.logs, starts, rng)
+
+
+def _typical_range(product: Product) -> float:
+    finite = np.nan_to_num(product.logs, neginf=0)
+    ranges = -np.minimum.reduceat(finite, product.tables.offsets[:-1])
+    return float(np.median(ranges[ranges > 0])) if ranges.any() else 1.0
+
+
+def _quenched(chains: Chains, product: Product) -> Sites:
     """Move each variable to its best value, until no chain gains."""
+    betas = np.full(2, _FROZEN / _typical_range(product))
     for _ in range(_MOST_QUENCHES):
-        scores = chains.sweep(np.full(2, _FROZEN / scale))[0]
+        scores = chains.sweep(betas)[0]
         if (scores[:, 1] <= scores[:, 0]).all():
             break
     return chains.states

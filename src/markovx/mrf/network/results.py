@@ -28,11 +28,11 @@ class Answer(Shown):
     exact : bool
         Whether it is the true answer, to rounding.
     converged : bool
-        Whether the messages settled, or the chains passed their check.
+        Whether the messages settled, the chains passed their check, or the search ceased to gain.
     method : str
         The method that gave it.
     iterations : int
-        Rounds of messages, or sweeps.
+        Rounds of messages, sweeps, or a search's joint moves.
     r_hat : float or None
         For Gibbs sampling, the greatest potential scale reduction of any value. 1 is ideal.
     """
