@@ -60,3 +60,11 @@ def test_an_impossible_sequence():
         [[1, 0]],
         [[None, None]],
     ]
+
+
+@pytest.mark.parametrize(("n", "structure"), [(3, "sticky"), (40, "dense"), (300, "sparse")])
+def test_a_far_horizon(n, structure):
+    model = random_model(np.random.default_rng(n), n, structure)
+    batch = [[0, 1], [], [2]]
+    for x, found in zip(batch, model.forecast(batch, 777), strict=True):
+        assert_allclose(found, model.filter(x + [None] * 777)[-777:], atol=1e-12)

@@ -284,3 +284,46 @@ def test_the_data_is_left_as_it_was():
     before = x.copy()
     model.posteriors(x)
     assert_array_equal(x, before)
+
+
+def test_the_segments_of_a_batch():
+    runs = mx.examples.casino().viterbi(mx.Sequences(["1234512345" + "6" * 9, "", "66"])).segments()
+    assert [list(own) for own in runs] == [
+        [(0, 10, "fair"), (10, 19, "loaded")],
+        [],
+        [(0, 2, "loaded")],
+    ]
+    assert (runs.sequence.tolist(), runs.stop.tolist()) == ([0, 0, 2], [10, 19, 2])
+    assert list(runs[-1]) == list(runs[1:][1]) == [(0, 2, "loaded")]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_a_list_of_frames_is_matched_by_name(library, copies):
+    model, x = vector(), np.tile(VECTORS, (copies, 1))
+    columns = dict(zip(model.emissions.features, x.T, strict=True))
+    frame, flipped = library.DataFrame(columns), library.DataFrame(dict(reversed(columns.items())))
+    found = model.posteriors([flipped, frame[:0], frame])
+    assert found.lengths.tolist() == [len(x), 0, len(x)]
+    assert_allclose(found.values, np.tile(model.posteriors(x), (2, 1)), atol=1e-12)
+
+
+def test_a_list_of_frames_is_not_copied():
+    model, x = vector(), np.zeros((200_000, 2))
+    frames = [pd.DataFrame(x, columns=model.emissions.features)] * 20
+    with mx.options(threads=1):
+        model.log_likelihood(frames[:1])
+        tracemalloc.start()
+        model.log_likelihood(frames)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 10 * x.nbytes
+
+
+def test_lists_of_plain_numbers_and_gaps():
+    rows = [[1, 0.5], None, (None, True), [np.float64(2), 0]]
+    same = np.array([[1, 0.5], [np.nan, np.nan], [np.nan, 1], [2, 0]])
+    assert_array_equal(vector().posteriors(rows), vector().posteriors(same))
+    for bad, fault in [([1], "vector of 2"), (["1", 2], "real number"), ([10**400, 0], "finite")]:
+        with pytest.raises(mx.DataError, match=f"step 4 .*{fault}"):
+            vector().posteriors([*rows, bad])

@@ -131,10 +131,9 @@ def test_initial_may_be_a_name():
         casino.replace(initial="fiar")
 
 
-def test_a_table_of_symbols_beyond_memory_is_refused():
+def test_a_table_of_symbols_beyond_memory_is_never_made():
     from scipy.sparse import eye_array
 
     identity = eye_array(1_000_000)
     model = mx.HMM(0, identity, mx.emissions.Categorical(identity))
-    with pytest.raises(ValueError, match="table of symbols"):
-        model.log_likelihood([0])
+    assert model.log_likelihood([[0, None, 0], [0, 1]]).tolist() == [0, -np.inf]

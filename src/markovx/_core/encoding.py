@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import Names, plain
 from markovx._core.observations import BadObservation, Raw, Shape
+from markovx._kernels.numbers import read_plain
 from markovx._kernels.symbols import all_below, look_up, look_up_objects
 
 Codes = NDArray[np.intp]
@@ -135,6 +136,12 @@ def _table(positions: dict[int, int]) -> tuple[int, Codes] | None:
 
 def as_floats(raw: Raw, shape: Shape) -> NDArray[np.float64]:
     """Return C-ordered float64 observations of shape (T, *shape), with NaN for what is missing."""
+    if type(raw) is ndarray and raw.dtype.hasobject:
+        raw = raw.tolist()
+    if type(raw) is list and len(shape) < 2:
+        floats = np.empty((len(raw), *shape))
+        if read_plain(raw, shape[0] if shape else 1, floats):
+            return floats
     array = raw if isinstance(raw, np.ndarray) else _stack(raw)
     if array is not None and array.dtype.kind in "biuf" and _fits(array.shape[1:], shape):
         if is_masked(array):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Hashable, Mapping, Sequence
 from importlib import import_module
 from importlib.util import find_spec
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from markovx._core.errors import DataError
 from markovx._core.kinds import is_frame, is_instance, is_masked, is_series
 
 __all__ = [
+    "Table",
     "build_frame",
     "free_name",
     "get_column",
@@ -26,6 +28,26 @@ __all__ = [
 ]
 
 _BACKENDS = ("pandas", "polars")
+_SMALL_FRAME = 1 << 14  # cells, which pandas copies faster than it hands out their columns
+
+
+class Table:
+    """A frame's columns, in the given order, which are stacked only a slice of rows at a time."""
+
+    def __init__(self, frame: Any, order: list[int] | None) -> None:
+        block = _one_block(frame) if prod(frame.shape) <= _SMALL_FRAME else None
+        if block is None:
+            columns = split_columns(frame)
+            self._blocks = [columns[i][:, np.newaxis] for i in order or range(len(columns))]
+        else:
+            self._blocks = [block if order is None else block[:, order]]
+
+    def __len__(self) -> int:
+        return len(self._blocks[0])
+
+    def __getitem__(self, rows: slice) -> NDArray[Any]:
+        parts = [block[rows] for block in self._blocks]
+        return parts[0] if len(parts) == 1 else join(parts, axis=1)
 
 
 def to_array(data: Any) -> tuple[NDArray[Any], tuple[Hashable, ...] | None]:
@@ -38,21 +60,14 @@ def to_array(data: Any) -> tuple[NDArray[Any], tuple[Hashable, ...] | None]:
     if is_frame(data):
         names = tuple(data.columns)
         return read_columns(data, names), names
-    import narwhals as nw
-
-    return _read_series(nw.from_native(data, series_only=True)), None
+    return _read_series(data), None
 
 
 def get_column(frame: Any, name: Hashable) -> Any:
     """Return one column of a frame as a narwhals series."""
     import narwhals as nw
 
-    names = list(frame.columns)
-    if (count := names.count(name)) != 1:
-        raise DataError(
-            f"The frame has {count or 'no'} columns named {name!r}, but needs one. "
-            f"Its columns are {names[:20]}{' and more' if len(names) > 20 else ''}."
-        )
+    _require_columns(frame, [name])
     return nw.from_native(frame[name], series_only=True)
 
 
@@ -60,26 +75,55 @@ def read_columns(frame: Any, names: Sequence[Hashable]) -> NDArray[Any]:
     """Return the named columns side by side, in an array of shape (T, D)."""
     if not names:
         raise DataError("There are no columns to read. Give at least one column of values.")
-    columns = [get_column(frame, name) for name in names]
-    if is_instance(frame, "pandas", "DataFrame") and list(frame.columns) == list(names):
-        dtype, *others = set(frame.dtypes)
-        if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-            return np.asarray(frame)  # a view, where pandas holds the columns in one block
-    parts = [_read_series(column)[:, np.newaxis] for column in columns]
+    if list(frame.columns) == list(names) and (block := _one_block(frame)) is not None:
+        return block
+    _require_columns(frame, names)
+    parts = [_read_series(frame[name])[:, np.newaxis] for name in names]
     return parts[0] if len(parts) == 1 else join(parts, axis=1)
 
 
 def split_columns(frame: Any) -> list[NDArray[Any]]:
     """Return each column as a (T,) array, which is a view wherever the frame allows."""
-    return [_read_series(get_column(frame, name)) for name in frame.columns]
+    _require_columns(frame, names := list(frame.columns))
+    return [_read_series(frame[name]) for name in names]
 
 
-def _read_series(series: Any) -> NDArray[Any]:
+def _require_columns(frame: Any, wanted: Sequence[Hashable]) -> None:
+    names = list(frame.columns)
+    for name in wanted:
+        if (count := names.count(name)) != 1:
+            raise DataError(
+                f"The frame has {count or 'no'} columns named {name!r}, but needs one. "
+                f"Its columns are {names[:20]}{' and more' if len(names) > 20 else ''}."
+            )
+
+
+def _one_block(frame: Any) -> NDArray[Any] | None:
+    """Return a pandas frame of one kind of number as an array: a view, if it is held as one."""
+    if not is_instance(frame, "pandas", "DataFrame") or not frame.columns.is_unique:
+        return None
+    dtype, *others = set(frame.dtypes.tolist())
+    return np.asarray(frame.to_numpy()) if not others and _is_number(dtype) else None
+
+
+def _is_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _read_series(native: Any) -> NDArray[Any]:
     # Counting pandas' nulls builds a full-size mask, and numpy's numbers have none but NaN.
-    dtype = series.to_native().dtype
-    if (isinstance(dtype, np.dtype) and dtype.kind in "biuf") or not series.null_count():
-        array: NDArray[Any] = series.to_numpy()
-        return array
+    is_polars = is_instance(native, "polars", "Series")
+    if (
+        (native.dtype.is_numeric() and not native.has_nulls())
+        if is_polars
+        else _is_number(native.dtype)
+    ):
+        return np.asarray(native.to_numpy())
+    import narwhals as nw
+
+    series = nw.from_native(native, series_only=True)
+    if not series.null_count():
+        return np.asarray(series.to_numpy())
     # Converting with the nulls in place would turn integers into floats.
     null, present = series.is_null().to_numpy(), series.drop_nulls().to_numpy()
     if present.dtype.kind == "U":

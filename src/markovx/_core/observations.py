@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from markovx._core.arrays import join
 from markovx._core.errors import DataError
-from markovx._core.frames import split_columns, to_array
+from markovx._core.frames import Table, to_array
 from markovx._core.kinds import is_frame, is_instance, is_masked, is_missing, is_series
 from markovx._core.sequences import Sequences
 
@@ -130,15 +130,14 @@ class Observations:
         return list(part) if isinstance(part, tuple | range) else part
 
 
-class _Columns(Observations):
-    """One sequence of vectors, held as a frame's columns and stacked only a chunk at a time."""
+class EndToEnd(Observations):
+    """A batch whose sequences lie one after another in `values`."""
 
-    def __init__(self, values: list[NDArray[Any]], order: list[int] | None) -> None:
-        self.values, self.n_steps, self._feature_order = values, len(values[0]), order
+    is_batch = True
 
-    def _slice(self, values: Any, start: int, stop: int) -> Raw:
-        order = self._feature_order or range(len(values))
-        return join([values[i][start:stop, np.newaxis] for i in order], axis=1)
+    def __init__(self, values: Any, lengths: NDArray[np.intp]) -> None:
+        super().__init__(values)
+        self.lengths = lengths
 
 
 class _Rectangle(Observations):
@@ -216,6 +215,13 @@ class _Listed(Observations):
         return Sequences(flat, self.lengths).with_values(flat, columns=columns, name=name)
 
 
+class _Frames(_Listed):
+    """A list of `Table`."""
+
+    def sequences(self, first: int, last: int) -> Raw:
+        return join([table[:] for table in self.values[first:last] if len(table)] or [np.empty(0)])
+
+
 def read_observations(
     x: Any, shape: Shape, features: Sequence[Hashable] | None = None
 ) -> Observations:
@@ -236,8 +242,8 @@ def read_observations(
         return Observations(x)
     if isinstance(x, bytes | bytearray):
         return Observations(np.frombuffer(x, "S1"))
-    if is_frame(x) and shape == (len(x.columns),) != (1,):
-        return _Columns(split_columns(x), _feature_order(tuple(x.columns), features))
+    if _is_table(x, shape):
+        return Observations(Table(x, _feature_order(tuple(x.columns), features)))
     if is_frame(x) or is_series(x):
         values, columns = to_array(x)
         if _holds_sequences(values):
@@ -262,7 +268,17 @@ def _holds_sequences(x: Any) -> bool:
     return is_objects and len(x) > 0 and isinstance(x[0], list | np.ndarray)
 
 
+def _is_table(x: Any, shape: Shape) -> bool:
+    """Return whether this is a frame that has a column for each of several features."""
+    return is_frame(x) and shape == x.shape[1:] != (1,)
+
+
 def _read_list(x: Any, shape: Shape, features: Sequence[Hashable] | None) -> Observations:
+    if len(x) and all(_is_table(item, shape) for item in x):
+        labels = [tuple(frame.columns) for frame in x]
+        names = labels[0] if features is None else features
+        if all(set(columns) == set(names) for columns in labels):  # or else Sequences explains
+            return _Frames(list(map(Table, x, (_feature_order(own, names) for own in labels))))
     if features is not None and len(features) > 1:
         x = _match_labels(x, features)
     depth = next((d for d in (_depth(item, bool(shape)) for item in x) if d is not None), None)

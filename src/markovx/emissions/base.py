@@ -270,11 +270,12 @@ class BuiltIn(Emissions):
             )
         return self.take([self._states.index(name) for name in states])
 
-    def _changed(self, cached: str, **attributes: Any) -> Self:
+    def _changed(self, *cached: str, **attributes: Any) -> Self:
         """Return an unchecked copy with other attributes, and without what it has `cached`."""
         changed = type(self).__new__(type(self))
         vars(changed).update(vars(self), **attributes)
-        vars(changed).pop(cached, None)
+        for name in cached:
+            vars(changed).pop(name, None)
         return changed
 
     def _name_rows(self, states: Iterable[Hashable] | None, value: Any, what: str) -> None:

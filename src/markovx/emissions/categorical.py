@@ -15,15 +15,18 @@ from markovx._core.errors import ModelError
 from markovx._core.labelled import Matrix, labels_of, shape_of
 from markovx._core.names import Names
 from markovx._core.observations import BadObservation, Raw
+from markovx._core.recycling import empty_table
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import StochasticMatrix
-from markovx._kernels.layout import Floats
+from markovx._kernels.layout import Floats, Indices
 from markovx._kernels.symbols import add_by_code
 from markovx.emissions.base import BuiltIn, Encoded
 from markovx.emissions.suffixes import Suffixes
 
 if TYPE_CHECKING:
     from markovx.emissions.family import Family, Sums
+
+_MOST_TABULATED = 1 << 22  # symbols times states, beyond which sparse probabilities stay sparse
 
 
 class Categorical(BuiltIn):
@@ -123,6 +126,10 @@ class Categorical(BuiltIn):
         return self.family(unknown=None if self._unknown is None else "suffix")
 
     def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
+        if self._stays_sparse:
+            steps, states, edges = self._by_symbol.find(encoded)
+            n_edges = len(self._by_symbol.logs)
+            return {"edges": np.bincount(edges, posteriors[steps, states], n_edges)}
         missing = self._encoder.missing
         counts = np.zeros((missing + 2, self.n_states))
         codes = encoded if self._unknown is None else np.minimum(encoded, missing + 1)
@@ -131,7 +138,7 @@ class Categorical(BuiltIn):
 
     def _with(self, matrix: StochasticMatrix, unknown: Suffixes | None) -> Self:
         """Return these emissions with other numbers, without reading the symbols again."""
-        return self._changed("_rows", _matrix=matrix, _unknown=unknown)
+        return self._changed("_rows", "_by_symbol", _matrix=matrix, _unknown=unknown)
 
     def _check_unknown(self, unknown: Suffixes) -> None:
         if not isinstance(unknown, Suffixes) or len(unknown.scores) != self.n_states:
@@ -145,6 +152,15 @@ class Categorical(BuiltIn):
     @cached_property
     def _rows(self) -> Rows:
         return Rows(*self._matrix.edges())
+
+    @property
+    def _stays_sparse(self) -> bool:
+        is_large = self.n_states * len(self._symbols) > _MOST_TABULATED
+        return is_large and self._matrix.is_sparse and self._unknown is None
+
+    @cached_property
+    def _by_symbol(self) -> _BySymbol:
+        return _BySymbol(self._matrix)
 
     def _encode(self, raw: Raw) -> Encoded:
         """Return codes: the symbols, then one for a gap, then the classes of unknown words."""
@@ -164,7 +180,17 @@ class Categorical(BuiltIn):
     def _present(self, encoded: Encoded) -> NDArray[np.bool_]:
         return np.not_equal(encoded, self._encoder.missing)
 
-    def _lookup_table(self) -> Floats:
+    def _tabulate(self, encoded: Encoded, stride: int) -> Floats:
+        table = empty_table(len(encoded), stride)
+        table.fill(-np.inf)
+        steps, states, edges = self._by_symbol.find(encoded)
+        table[steps, states] = self._by_symbol.logs[edges]
+        table[~self._present(encoded), : self.n_states] = 0
+        return table
+
+    def _lookup_table(self) -> Floats | None:
+        if self._stays_sparse:
+            return None
         check_result_size(8 * len(self._symbols) * self.n_states, "The table of symbols by states")
         states, symbols, probabilities = self._matrix.edges()
         table = np.full((len(self._symbols) + 1, self.n_states), -np.inf)
@@ -185,6 +211,24 @@ class Categorical(BuiltIn):
         symbols = None if self._symbols.is_default else self.symbols
         rest = {"symbols": symbols, "unknown": self._unknown, "states": self.states}
         return {"probabilities": self.probabilities, **rest}
+
+
+class _BySymbol:
+    """The edges of a sparse matrix of probabilities, sorted by symbol. A gap has none."""
+
+    def __init__(self, matrix: StochasticMatrix) -> None:
+        self._states, symbols, probabilities = matrix.edges()
+        self.logs, self._order = np.log(probabilities), np.argsort(symbols, kind="stable")
+        self._sizes = np.bincount(symbols, minlength=matrix.shape[1] + 1)
+        self._ends = np.cumsum(self._sizes)
+
+    def find(self, encoded: Encoded) -> tuple[Indices, Indices, Indices]:
+        """Return the step, the state and the edge of every way to emit one of some steps."""
+        codes = encoded.astype(np.intp, copy=False)
+        sizes = self._sizes[codes]
+        steps = np.repeat(np.arange(len(codes)), sizes)
+        edges = self._order[np.arange(len(steps)) + (self._ends[codes] - np.cumsum(sizes))[steps]]
+        return steps, self._states[edges], edges
 
 
 def require_words(symbols: Iterable[Hashable]) -> list[str]:

@@ -38,9 +38,9 @@ class CategoricalFamily(Family[Categorical]):
     def update(self, emissions: Categorical, sums: Sums) -> Categorical:
         """Scale the counts. A probability of 0 stays 0."""
         states, symbols, _ = emissions._matrix.edges()
-        counts = sums["counts"][symbols, states]
+        counts = sums["edges"] if "edges" in sums else sums["counts"][symbols, states]
         if self.is_smoothed:
-            counts += self._pseudo_counts(emissions)[states, symbols]
+            counts = counts + self._pseudo_counts(emissions)[states, symbols]
         return emissions._with(emissions._matrix.reestimated(counts), emissions.unknown)
 
     def n_parameters(self, emissions: Categorical) -> int:

@@ -13,8 +13,13 @@ from markovx._core.arguments import check_result_size
 from markovx._core.labelled import Matrix
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
+from markovx.chain.evolution import product
+from markovx.chain.graphs import as_dense
 from markovx.hmm.batch import OnImpossible, solve
 from markovx.hmm.engine import Block, Engine, Pieces
+
+_USUAL_CELLS = 1 << 14  # in one product
+_FEW = 256  # states, of a sparse matrix that may be squared as a dense one
 
 
 def forecast(
@@ -31,15 +36,30 @@ def forecast(
     last, totals = _last_filters(engine, data, on_impossible)
     impossible = np.ravel(totals) == -np.inf
     last[impossible] = 0
-    ahead, out = np.asarray(last @ transitions), np.empty(shape)
-    ahead[data.lengths == 0] = initial
-    with np.errstate(under="ignore"):
-        for step in range(steps):
-            out[:, step] = ahead
-            ahead = np.asarray(ahead @ transitions)
+    out = np.empty(shape)
+    if steps:
+        out[:, 0] = np.asarray(last @ transitions)
+        out[data.lengths == 0, 0] = initial
+        with np.errstate(under="ignore"):
+            _extend(out, transitions)
     if on_impossible == "raise":
         return out
     return np.ma.MaskedArray(out, np.broadcast_to(impossible[:, None, None], shape).copy())
+
+
+def _extend(out: Floats, transitions: Matrix) -> None:
+    """Fill in the steps after the first. A power of the matrix moves a whole run of them on."""
+    (count, steps, n), done = out.shape, 1
+    leap, span = transitions, 1  # leap is transitions ** span
+    while done < steps:
+        size = min(span, steps - done)
+        rows = out[:, done - span :][:, :size].reshape(-1, n)
+        out[:, done : done + size] = np.asarray(rows @ leap).reshape(count, size, n)
+        done += size
+        # Squaring costs as much as n rows, and pays while the products are too small to be quick.
+        is_small = count * span * n < _USUAL_CELLS and (isinstance(leap, np.ndarray) or n <= _FEW)
+        if is_small and done >= 2 * span and count * (steps - done) > n:
+            leap, span = product(*[as_dense(leap)] * 2), 2 * span
 
 
 def _last_filters(

@@ -382,4 +382,3 @@ class HMM(Inference):
     def _with(self, initial: Floats, transitions: StochasticMatrix, emissions: Emissions) -> HMM:
         """Return a model with the same states and other parameters, which are checked already."""
         return HMM._like(self, _initial=initial, _transitions=transitions, _emissions=emissions)
-

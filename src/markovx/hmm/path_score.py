@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovx._core.encoding import Codes, Encoder
-from markovx._core.observations import BadObservation, Observations, Raw
+from markovx._core.names import Names
+from markovx._core.observations import BadObservation, EndToEnd, Observations, Raw
 from markovx._kernels.layout import Floats, Indices
 from markovx.hmm.batch import Part, for_each_part, prepare
 from markovx.hmm.engine import Block, Engine
@@ -51,6 +53,12 @@ def path_log_prob(engine: Engine, data: Observations, paths: Observations, state
 
     for_each_part(engine, data, work, "Scoring")
     return data.by_sequence(totals)
+
+
+def positions_log_prob(engine: Engine, data: Observations, path: NDArray[Any]) -> Any:
+    """Do the same for paths that lie end to end, as positions among the states."""
+    positions = Encoder(Names(None, engine.n_states, "state"))
+    return path_log_prob(engine, data, EndToEnd(np.asarray(path), data.lengths), positions)
 
 
 def _terms(engine: Engine, block: Block, path: Codes, steps: Indices) -> Floats:

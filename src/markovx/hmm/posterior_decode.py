@@ -1,7 +1,7 @@
 """The possible path with the most states expected to be right (Käll, Krogh and Sonnhammer, 2005).
 
-Each step's likeliest state, taken alone, may add up to a path that the model forbids. So this is
-Viterbi's algorithm with the posteriors as scores to add, over the moves that are possible.
+Each step's likeliest state, taken alone, may add up to a path that the model forbids. If so, this
+is Viterbi's algorithm with the posteriors as scores to add, over the moves that are possible.
 """
 
 from __future__ import annotations
@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.encoding import Encoder
-from markovx._core.names import Names
 from markovx._core.observations import Observations, Raw
+from markovx._core.recycling import empty_table
 from markovx._kernels.layout import Floats, pad_rows
 from markovx.emissions.base import Emissions, Encoded
-from markovx.hmm.batch import OnImpossible, Part, for_each_part, prepare
+from markovx.hmm.batch import OnImpossible, Part, for_each_part, mask_impossible, prepare, solve
 from markovx.hmm.engine import Block, Engine, Pieces
-from markovx.hmm.path_score import path_log_prob
+from markovx.hmm.path_score import positions_log_prob
 from markovx.hmm.seams import LongSequence
 from markovx.hmm.viterbi import viterbi
 
@@ -96,9 +95,28 @@ def posterior_decode(
     engine: Engine, data: Observations, on_impossible: OnImpossible, pool: Pool | None = None
 ) -> tuple[NDArray[np.int32], Any]:
     """Return the paths end to end, and their joint log probabilities with the data."""
+    if pool is None:
+        path, totals = _likeliest_states(engine, data, on_impossible)
+        log_prob = positions_log_prob(engine, data, path)
+        if np.array_equal(log_prob == -np.inf, totals == -np.inf):
+            return path if on_impossible == "raise" else mask_impossible(
+                path, data, totals
+            ), log_prob
     support = engine.support(_Scores(engine.emissions))
     path, _ = viterbi(support, _Posteriors(engine, data, pool), on_impossible)
-    paths = Observations(np.asarray(path))
-    paths.lengths = data.lengths
-    positions = Encoder(Names(None, engine.n_states, "state"))
-    return path, path_log_prob(engine, data, paths, positions)
+    return path, positions_log_prob(engine, data, path)
+
+
+def _likeliest_states(
+    engine: Engine, data: Observations, on_impossible: OnImpossible
+) -> tuple[NDArray[np.int32], Any]:
+    """Return each step's likeliest state, and the log-likelihoods."""
+    path = np.zeros(data.n_steps, np.int32)  # an impossible sequence may be left unwritten
+
+    def task(block: Block, pieces: Pieces) -> float:
+        posteriors = empty_table(len(block.encoded), engine.n_states)
+        total = block.kernel.smooth(block.table, block.codes, pieces, posteriors)
+        path[block.steps] = posteriors.argmax(axis=1)
+        return total
+
+    return path, solve(engine, data, task, "Smoothing", on_impossible)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise, starmap
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +45,36 @@ class Segments(Shown):
         return Segment(self.start.item(i), self.stop.item(i), self.state.item(i))
 
 
+class BatchSegments(Sequence[Segments]):
+    """Reads like a list of each sequence's `Segments`, but makes only those that are asked for.
+
+    Attributes
+    ----------
+    sequence, start, stop, state : arrays
+        The runs of all the sequences, each with the position of its own.
+    """
+
+    def __init__(self, runs: Segments, firsts: Indices) -> None:
+        self.start, self.stop, self.state, self._firsts = runs.start, runs.stop, runs.state, firsts
+        self.sequence = np.repeat(np.arange(len(self)), np.diff(firsts))
+
+    def __len__(self) -> int:
+        return len(self._firsts) - 1
+
+    def __getitem__(self, which: Any) -> Any:
+        chosen = range(len(self))[which]
+        if isinstance(chosen, range):
+            return [self[i] for i in chosen]
+        own = slice(self._firsts.item(chosen), self._firsts.item(chosen + 1))
+        return Segments(self.start[own], self.stop[own], self.state[own])
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, list) and self[:] == other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.start):,} segments in {len(self):,} sequences>"
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Decoding(Shown):
     """A path through the states for each sequence, in the layout that the data came in.
@@ -81,7 +111,7 @@ class Decoding(Shown):
         return self._named(self.indices)
 
     def segments(self) -> Any:
-        """Return the runs of equal states: `Segments`, or for a batch a list of them.
+        """Return the runs of equal states: `Segments`, or for a batch a sequence of them.
 
         An impossible sequence has none.
         """
@@ -107,9 +137,9 @@ class Decoding(Shown):
             start, stop = start[possible], stop[possible]
         firsts = np.searchsorted(start, offsets)
         names, origin = self._states.take(states[start]), np.repeat(offsets[:-1], np.diff(firsts))
-        start, stop = start - origin, stop - origin
-        runs = [Segments(start[i:j], stop[i:j], names[i:j]) for i, j in pairwise(firsts.tolist())]
-        return runs if isinstance(self.indices, Sequences) or self.indices.ndim > 1 else runs[0]
+        runs = Segments(start - origin, stop - origin, names)
+        is_batch = isinstance(self.indices, Sequences) or self.indices.ndim > 1
+        return BatchSegments(runs, firsts) if is_batch else runs
 
     def _each(self) -> list[Decoding]:
         """Split the decoding of a batch into one for each sequence."""
@@ -150,12 +180,15 @@ class Trellis(Shown):
         Like `log_forward`, for the best path to each state instead of the sum over them.
     predecessors : (T, N) int32 array
         The position of the state before, on that path; -1 at step 0, and where there is no path.
-    pair_posteriors : (T - 1, N, N) array
-        ``P(state i at t, state j at t + 1 | x)``.
     """
 
     log_forward: Floats
     log_backward: Floats
     log_best: Floats
     predecessors: NDArray[np.int32]
-    pair_posteriors: Floats
+    _pairs: Callable[[], Floats] = field(repr=False)
+
+    @cached_property
+    def pair_posteriors(self) -> Floats:
+        """``P(state i at t, state j at t + 1 | x)``, of shape (T - 1, N, N), built on demand."""
+        return self._pairs()

@@ -10,7 +10,7 @@ import numpy as np
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import read_vector
 from markovx._core.names import Names
-from markovx._core.observations import BadObservation, Observations, Raw
+from markovx._core.observations import BadObservation, EndToEnd, Observations, Raw
 from markovx._core.sequences import Sequences
 from markovx._kernels.layout import Floats, Indices
 from markovx.emissions.base import Emissions, Encoded
@@ -21,14 +21,14 @@ _MOST_KEPT = 1 << 20  # numbers in an encoded copy of the data
 _N_SPOTS = 64
 
 
-class EncodedData(Observations):
+class EncodedData(EndToEnd):
     """Sequences that are encoded already. `name` says which of the user's each one is."""
 
-    is_batch = is_encoded = True
+    is_encoded = True
 
     def __init__(self, values: Encoded, lengths: Indices, name: Callable[[int], str]) -> None:
-        super().__init__(values)
-        self.lengths, self._name = lengths, name
+        super().__init__(values, lengths)
+        self._name = name
 
     def name(self, sequence: int) -> str:
         """Say which sequence this is, for an error."""

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from markovx._core.errors import DataError
-from markovx._core.observations import Observations
+from markovx._core.observations import EndToEnd, Observations
 from markovx._core.sequences import Sequences
-from markovx._kernels.layout import Floats
+from markovx._kernels.layout import Floats, Indices
 from markovx.hmm.batch import OnImpossible, mask_impossible, prepare, solve
 from markovx.hmm.engine import Engine
 from markovx.hmm.forward_backward import score
 from markovx.hmm.results import Trellis
 
 MAX_PAIRS = 1 << 28  # steps * states**2
-_PAIRS_AT_ONCE = 1 << 18
+_PAIRS_AT_ONCE = 1 << 16
 
 
 def trellis(engine: Engine, data: Observations, on_impossible: OnImpossible) -> Trellis:
@@ -39,36 +40,39 @@ def trellis(engine: Engine, data: Observations, on_impossible: OnImpossible) -> 
     best += emitted
     backward += engine.final_shift
 
-    steps = np.arange(data.n_steps) - np.repeat(data.offsets[:-1], data.lengths)
-    arrivals = np.flatnonzero(steps)
+    arrivals = np.flatnonzero(np.arange(data.n_steps) - np.repeat(data.offsets[:-1], data.lengths))
+    columns = engine.layouts.columns().reshape(-1, engine.stride)[:n, :n]
     predecessors = np.full((data.n_steps, n), -1, dtype=np.int32)
-    pairs = np.empty((len(arrivals), n, n))
-    moves = engine.layouts.columns().reshape(-1, engine.stride)[:n, :n].T
     size = max(_PAIRS_AT_ONCE // n**2, 1)
     for first in range(0, len(arrivals), size):
         at = arrivals[first : first + size]
-        sources = (best[at - 1, :, np.newaxis] + moves).argmax(axis=1)
+        sources = (best[at - 1, np.newaxis] + columns).argmax(axis=2)
         predecessors[at] = np.where(best[at] > -np.inf, sources, -1)
-        logs = forward[at - 1, :, np.newaxis] + moves + (emitted[at] + backward[at])[:, None]
-        pairs[first : first + size] = _normalised(logs)
 
-    moves_of = Observations(pairs)
-    moves_of.lengths = np.maximum(data.lengths - 1, 0)
-    if on_impossible == "mask":
-        pairs = mask_impossible(pairs, moves_of, totals)
     tables = [data.by_step(table) for table in (forward, backward, best, predecessors)]
-    return Trellis(*[*tables, _like(tables[0], pairs, moves_of)])
+    sides = forward[arrivals - 1], (emitted + backward)[arrivals]
+    masking = totals if on_impossible == "mask" else None
+    pairs = partial(_pair_posteriors, *sides, columns.T, data.lengths, masking, tables[0])
+    return Trellis(tables[0], tables[1], tables[2], tables[3], pairs)
 
 
-def _normalised(logs: Floats) -> Floats:
-    with np.errstate(invalid="ignore", under="ignore"):  # an impossible sequence is masked later
-        weights: Floats = np.exp(logs - logs.max(axis=(1, 2), keepdims=True))
-    weights /= weights.sum(axis=(1, 2), keepdims=True)
-    return weights
+def _pair_posteriors(
+    before: Floats, after: Floats, moves: Floats, lengths: Indices, totals: Any, like: Any
+) -> Any:
+    """Return the pairs, laid out `like` a table that has one more row for each sequence.
 
-
-def _like(table: Any, pairs: Floats, moves: Observations) -> Any:
-    """Lay out `pairs` like a table that has one more row for each sequence."""
-    if isinstance(table, Sequences):
-        return Sequences(pairs, moves.lengths, keys=table.keys)
-    return pairs.reshape(*table.shape[:-2], max(table.shape[-2] - 1, 0), *pairs.shape[1:])
+    `before` and `after` are the logs on either side of each move. Given `totals`, the impossible
+    sequences are masked.
+    """
+    pairs = before[:, :, np.newaxis] + moves
+    pairs += after[:, np.newaxis]
+    with np.errstate(invalid="ignore", under="ignore"):  # an impossible sequence has NaNs
+        pairs -= pairs.max(axis=(1, 2), keepdims=True)
+        np.exp(pairs, out=pairs)
+    pairs /= pairs.sum(axis=(1, 2), keepdims=True)
+    n_moves = np.maximum(lengths - 1, 0)
+    if totals is not None:
+        pairs = mask_impossible(pairs, EndToEnd(pairs, n_moves), totals)
+    if isinstance(like, Sequences):
+        return Sequences(pairs, n_moves, keys=like.keys)
+    return pairs.reshape(*like.shape[:-2], max(like.shape[-2] - 1, 0), *moves.shape)
