@@ -133,7 +133,7 @@ def test_next_to_no_data_is_one_state(x):
     [
         ({"prior": {"alpha": 1}}, "any of the keys.*'diversity'"),
         ({"prior": {"diversity": 3}}, "diversity is 3, but must be a pair"),
-        ({"prior": {"stickiness": (1, 0)}}, "stickiness is 0, but"),
+        ({"prior": {"stickiness": (1, 0)}}, r"stickiness is \(1, 0\), but.*a beta"),
         ({"prior": {"stickiness": (1, 1)}, "sticky": False}, "Leave its prior out"),
         ({"samples": 0}, "samples is 0"),
     ],

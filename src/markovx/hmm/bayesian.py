@@ -26,9 +26,9 @@ from markovx.hmm.statistics import expect
 from markovx.hmm.training_data import encoded_chunks
 from markovx.priors.base import EmissionsPrior
 from markovx.priors.counts import CategoricalPrior
-from markovx.priors.defaults import emissions_prior, hyperparameter, require_conjugate
+from markovx.priors.defaults import MOST_COUNT, emissions_prior, hyperparameter, require_conjugate
 
-_LEAST_CONCENTRATION, _GREATEST_CONCENTRATION = 1e-6, 1e12
+_LEAST_CONCENTRATION = 1e-6
 
 
 class Prior(dict[str, Any]):
@@ -74,11 +74,11 @@ def read_dirichlet(given: Any, allowed: Floats, name: str) -> Dirichlet:
         return Dirichlet(allowed / np.maximum(allowed.sum(axis=-1, keepdims=True), 1))
     given = given.concentrations if isinstance(given, Dirichlet) else given
     values = hyperparameter(given, allowed.shape, name) * allowed
-    valid = (values == 0) | ((values >= _LEAST_CONCENTRATION) & (values <= _GREATEST_CONCENTRATION))
+    valid = (values == 0) | ((values >= _LEAST_CONCENTRATION) & (values <= MOST_COUNT))
     if not valid.all():
         raise ModelError(
             f"The prior's {name} has {values[~valid][0]:g}, but a concentration must be 0 or from "
-            f"{_LEAST_CONCENTRATION:g} to {_GREATEST_CONCENTRATION:g}."
+            f"{_LEAST_CONCENTRATION:g} to {MOST_COUNT:g}."
         )
     if (empty := np.atleast_1d(allowed.any(axis=-1) & ~values.any(axis=-1))).any():
         raise ModelError(

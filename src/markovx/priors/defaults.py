@@ -30,9 +30,12 @@ from markovx.priors.counts import (
 from markovx.priors.gaussian import NormalGamma, NormalWishart
 from markovx.priors.independent import IndependentPrior
 
+MOST_COUNT = 1e10  # past it, rounding in the prior's terms of the evidence outweighs the data
+
 _PSEUDO_COUNT = 0.5  # Jeffreys's
 _MOST_PSEUDO_COUNTS = 32  # in a row, so that a large alphabet's do not swamp the data
 _LARGEST = 1e300
+_FARTHEST = {NormalGamma: 1e100, NormalWishart: 1e7}  # of the means, in standard deviations
 _FIRM_DEGREES = 1e8
 _N_SLICES = 40
 # The deviation of each of K separate normals spans about 13 / K slices. Guessing low does least
@@ -63,9 +66,11 @@ def emissions_prior(
             f"or a dict with any of the keys {list(arrays)}."
         )
     changes = {name: hyperparameter(v, arrays[name].shape, name) for name, v in given.items()}
-    prior = prior._with(**changes)
-    prior._check()
-    return prior
+    changed = prior._with(**changes)
+    changed._check()
+    if isinstance(prior, BuiltInPrior):
+        _check_strength(prior, changes)
+    return changed
 
 
 def hyperparameter(value: Any, shape: tuple[int, ...], name: str) -> Floats:
@@ -98,6 +103,27 @@ def require_conjugate(pooled: Emissions, encoded: Encoded) -> None:
             raise DataError(
                 f"The step {encoded[partial.argmax()].tolist()} misses some of its counts, and no "
                 "prior is conjugate to that. Mark all of its counts as missing, or use HMM.fit."
+            )
+
+
+def _check_strength(default: Any, changes: Mapping[str, Floats]) -> None:
+    """Raise a ModelError if a user's numbers would leave the data's share to rounding error."""
+    for name in changes.keys() & {"concentrations", "degrees", "events"}:
+        if (most := changes[name].max()) > MOST_COUNT:
+            raise ModelError(
+                f"The prior's {name} has {most:g}, but must be at most {MOST_COUNT:g}. "
+                "To hold the emissions as they are, use model.refit(x, fixed='emissions')."
+            )
+    if "means" in changes:
+        spreads = default.mean()._density.spreads
+        variances = np.einsum("ndd->nd", spreads) if spreads.ndim == 3 else spreads
+        pull = np.sqrt(changes.get("weights", default.weights).clip(max=1))
+        limit = _FARTHEST[type(default)] * np.sqrt(variances) / pull
+        if (far := np.abs(changes["means"] - default.means) > limit).any():
+            raise ModelError(
+                f"The prior's means has {changes['means'][far][0]:g}, which is too far from the "
+                f"data's mean of {default.means[far][0]:g} to compute with. Give it in the data's "
+                "units, or leave it out."
             )
 
 

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, real_number
+from markovx._core.arguments import check_result_size
 from markovx._core.bayes import Values, mean_of
 from markovx._core.dirichlet import LEAST
 from markovx._core.errors import ModelError
@@ -84,13 +85,15 @@ def _in_use(state: State, pivot: Path, n_known: int) -> HMM:
 
 def _read_hyperpriors(given: Mapping[str, Any], sticky: bool) -> Hyperpriors:
     def pair(name: str) -> tuple[float, float]:
-        value = given.get(name, Hyperpriors._field_defaults[name])
-        if not isinstance(value, list | tuple | np.ndarray) or len(value) != 2:
-            raise ModelError(f"The prior's {name} is {value!r}, but must be a pair of numbers.")
-        a, b = (
-            real_number(v, f"A number in the prior's {name}", least=1e-6, most=1e9) for v in value
-        )
-        return a, b
+        value = given.get(name, default := Hyperpriors._field_defaults[name])
+        is_pair = isinstance(value, list | tuple | np.ndarray) and len(value) == 2
+        if not is_pair or not all(isinstance(v, Real) and 1e-6 <= v <= 1e9 for v in value):
+            meaning = "a beta's parameters" if name == "stickiness" else "a gamma's shape and rate"
+            raise ModelError(
+                f"The prior's {name} is {value!r}, but must be a pair of numbers from 1e-06 to "
+                f"1e+09: {meaning}, by default {tuple(default)}."
+            )
+        return float(value[0]), float(value[1])
 
     if not sticky and "stickiness" in given:
         raise ModelError("sticky=False holds the stickiness at 0. Leave its prior out.")
