@@ -27,17 +27,18 @@ from markovx.durations.base import Durations
 from markovx.durations.geometric import Geometric
 from markovx.emissions.base import Emissions
 from markovx.emissions.family import as_family
-from markovx.hierarchy.hhmm.learning import NestedEM, Updates, refit
+from markovx.hierarchy.hhmm.learning import Counts, NestedEM, Updates, refit
 from markovx.hierarchy.hhmm.level import Level
 from markovx.hierarchy.hhmm.model import HHMM
 from markovx.hierarchy.hhmm.tree import Parameters, Tree
 from markovx.hmm import baum_welch, learning
 from markovx.hmm.baum_welch import BaumWelch
 from markovx.hmm.model import HMM
+from markovx.hmm.regroup import regroup
 
+_SEARCH = Limits(200, 1e-6)
 _ROUGH = Limits(24, 1e-5)
 _ROUGH_SMOOTHING = 0.1  # so that the starts rule nothing out
-_MOST_REGROUPINGS = 3
 _LEAST_GAIN = 1e-4  # per observation, for a regrouping to have helped
 _SHARES = 0.01, 0.2, 0.6  # of random moves, for each regrouping
 _N_SEARCHES = 4
@@ -67,27 +68,14 @@ def fit(
         )
     search = learning.Search(x, prod(shape), family, "ergodic", restarts, weights)
     data, weights = search.data, search.weights
-    trial: tuple[Observations, Floats | None]
-    trial = search.sample if search.is_sampled else (data, weights)
-    rough = BaumWelch(*trial, baum_welch.Updates(family, (), _ROUGH_SMOOTHING))
     alike = np.ones((search.n_states,) * 2), np.arange(search.n_states)
     copies = search.pooled.take([0] * search.n_states)
     model = HHMM(_level(*alike, shape, copies), censored=censored)
     updates = Updates(model._tree, family, (), smoothing)
-    gentle = Updates(model._tree, family, (), _ROUGH_SMOOTHING) if search.is_sampled else updates
-    problem, start = NestedEM(model._compiler, *trial, gentle), partial(_start, rough, shape, rng)
-    run = race(problem, (map(start, wave) for wave in search.waves(rng)), limits)
-    for _ in range(_MOST_REGROUPINGS if len(shape) > 1 else 0):
-        flat = HHMM(model._tree.rebuild(run.model)).flatten()
-        again = race(problem, [[start(_loosened(flat, s)) for s in _SHARES]], limits)
-        gain = (again.score.objective - run.score.objective) / run.score.n_observations
-        run = min(run, again, key=Run.rank)
-        if run is not again or gain < _LEAST_GAIN:
-            break
-    n_parameters = updates.n_parameters(run.start)
-    if search.is_sampled:
-        run = Run(NestedEM(model._compiler, data, weights, updates), run.model, limits)
-        run.advance()
+    best = _search(model, search, shape, updates, limits, rng)
+    run = Run(NestedEM(model._compiler, data, weights, updates), best.model, limits)
+    run.advance()
+    n_parameters = updates.n_parameters(best.start)
     keys = family.sort_keys(run.model.emissions)[:, 0]
     root = _tidied(model._tree.rebuild(run.model), keys, durations, int(data.lengths.max()))
     model = HHMM(root, censored=censored)
@@ -96,6 +84,34 @@ def fit(
         run = refit(model._compiler, data, weights, updates, limits)
         model, n_parameters = model._with(run.model), updates.n_parameters(run.start)
     return run.result(model, n_parameters)  # type: ignore[arg-type, return-value]
+
+
+def _search(
+    form: HHMM,
+    search: learning.Search,
+    shape: tuple[int, ...],
+    updates: Updates,
+    limits: Limits,
+    rng: np.random.Generator,
+) -> Run[Parameters, Counts]:
+    """Return the best run for a hierarchy of this form, near enough to its optimum to tell."""
+    trial: tuple[Observations, Floats | None] = search.data, search.weights
+    if search.is_sampled:
+        trial, updates = search.sample, Updates(form._tree, search.family, (), _ROUGH_SMOOTHING)
+    rough = BaumWelch(*trial, baum_welch.Updates(search.family, (), _ROUGH_SMOOTHING))
+    problem, start = NestedEM(form._compiler, *trial, updates), partial(_start, rough, shape, rng)
+    limits = Limits(min(limits.max_iter, _SEARCH.max_iter), _SEARCH.tolerance)
+    run = race(problem, (map(start, wave) for wave in search.waves(rng)), limits)
+    for _ in range(search.n_states):
+        flat = form._with(run.model).flatten()
+        flats = [_loosened(flat, share) for share in _SHARES]
+        flats.append(regroup(Run(rough, flats[0], _ROUGH), rough, search, _ROUGH, rng).model)
+        again = race(problem, [map(start, flats)], limits)
+        gain = (again.score.objective - run.score.objective) / run.score.n_observations
+        run = min(run, again, key=Run.rank)
+        if run is not again or gain < _LEAST_GAIN:
+            break
+    return run
 
 
 def _read_shape(shape: Any) -> tuple[int, ...]:
