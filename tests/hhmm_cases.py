@@ -1,13 +1,17 @@
 """Small hierarchies, and the same as the reference's plain trees."""
 
+from contextlib import suppress
+
 import numpy as np
+from scipy.sparse import csr_array
 
 import markovx as mx
+from markovx.emissions import Categorical
 from markovx.reference import hhmm as reference
 
 
 def symbols(rng, n=1):
-    return mx.emissions.Categorical(rng.dirichlet([2] * 3, size=n))
+    return Categorical(rng.dirichlet([2] * 3, size=n))
 
 
 def level(rng, children, *, exits=True, durations=None, zeros=False):
@@ -50,6 +54,48 @@ def build(name, censored=True, seed=0):
     return mx.HHMM(ROOTS[name](np.random.default_rng(seed)), censored=censored)
 
 
+def wild(seed):
+    """Return a hierarchy of any form: uneven, shared, with zeros, certain exits and durations."""
+    rng, made = np.random.default_rng(seed), []
+
+    def holed(*shape):
+        kept = rng.random(shape) < 0.7
+        return (
+            rng.random(shape) * kept + np.eye(shape[-1])[rng.integers(shape[-1], size=shape[:-1])]
+        )
+
+    def child(depth):
+        if made and rng.random() < 0.25:
+            return made[rng.integers(len(made))]
+        is_leaf = depth == 0 or rng.random() < 0.4
+        made.append(Categorical(holed(1, 3), normalize=True) if is_leaf else node(depth - 1, 1))
+        return made[-1]
+
+    def node(depth, can_end):
+        n = rng.integers(1, 4 if depth == 0 else 3)
+        families = [
+            holed(n, 3),
+            mx.durations.Geometric(rng.choice([0.3, 0.8, 1], n)),
+            mx.durations.Poisson(rng.choice([0, 0.4, 2], n)),
+            mx.durations.NegativeBinomial(rng.choice([0.5, 2], n), rng.choice([0.8, 1], n)),
+        ]
+        is_block = depth == 0 and rng.random() < 0.5
+        return mx.Level(
+            holed(n),
+            (csr_array if rng.random() < 0.3 else np.array)(holed(n, n)),
+            rng.choice([0, 0.2, 0.7, 1], n) * can_end,
+            symbols(rng, n) if is_block else [child(depth) for _ in range(n)],
+            states="pqr"[:n],
+            durations=families[rng.integers(4)] if rng.random() < 0.35 else None,
+            normalize=True,
+        )
+
+    while True:
+        with suppress(mx.ModelError):  # a sub-model that cannot end
+            return mx.HHMM(node(2, rng.integers(2)), censored=bool(rng.integers(2)))
+        made.clear()
+
+
 class Twin:
     """A model as the reference's tree. `nodes` has the node of each level, by its identity."""
 
@@ -62,7 +108,7 @@ class Twin:
             given = level.children if isinstance(level.children, tuple) else [level.children]
             children = [part for child in given for part in self._children(child)]
             table = None if level.durations is None else level.durations.pmf(150)
-            arrays = level.initial, level.transitions, level.exits
+            arrays = level.initial, csr_array(level.transitions).toarray(), level.exits
             self.nodes[id(level)] = reference.Node(*arrays, children, table)
         return self.nodes[id(level)]
 
@@ -75,7 +121,8 @@ class Twin:
         return self.columns[id(child)]
 
     def _problem(self, x):
-        return self.root, np.array(self._rows).T[list(x)]
+        table = np.vstack([np.array(self._rows).T, np.ones(len(self._rows))])
+        return self.root, table[[-1 if symbol is None else symbol for symbol in x]]
 
     def paths(self, x):
         return reference.nested_paths(*self._problem(x), censored=self.model.censored)

@@ -35,19 +35,21 @@ from markovx.hmm.statistics import Statistics
 from markovx.hmm.training_data import EncodedData, RawChunks, encoded_chunks
 
 
-class _ClampedEngine(Engine):
+class ClampedEngine(Engine):
     """An engine in which only its label can emit a labelled step."""
 
     is_homogeneous = False
 
-    def __init__(self, model: HMM, labels: NDArray[Any]) -> None:
-        layouts = model._engine.layouts
-        super().__init__(layouts, log(model.initial), log(model.final), model.emissions)
+    def __init__(self, free: Engine, labels: NDArray[Any]) -> None:
+        n, layouts = free.n_states, free.layouts
+        super().__init__(layouts, free.log_initial[:n], free.log_final[:n], free.emissions)
+        self.final_shift = free.final_shift
         self._labels = labels
         self._masks = log(np.eye(self.n_states + 1, self.stride))
         self._masks[self.n_states] = layouts.log_ones
 
     def block(self, encoded: Encoded, offset: int, step: int = 0) -> Block:
+        """Prepare steps, with -inf for each state that a label rules out."""
         block = super().block(encoded, offset, step)
         block.table = self.log_emissions(block) + self._masks.take(
             self._labels[block.steps], axis=0
@@ -66,7 +68,7 @@ class _Clamped(BaumWelch):
         self.labels = labels
 
     def engine(self, model: HMM) -> Engine:
-        return _ClampedEngine(model, self.labels)
+        return ClampedEngine(model._engine, self.labels)
 
     def small_data(self, model: HMM) -> None:
         """Return None, since only the engine knows the labels."""

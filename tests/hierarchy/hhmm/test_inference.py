@@ -3,7 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hhmm_cases import ROOTS, Twin, build
+from hhmm_cases import ROOTS, Twin, build, wild
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare, norm, poisson
 
@@ -65,6 +65,19 @@ def test_the_best_nested_paths_match_enumeration(name, censored):
     for path in found:
         assert_allclose(np.log(odds[twin.read(path)]), path.log_prob, rtol=1e-12)
         assert_allclose(model.path_log_prob(X, path), path.log_prob, rtol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_hierarchies_of_any_form_match_enumeration(seed):
+    twin, x = Twin(model := wild(seed)), [seed % 3, None, seed // 3 % 3]
+    odds = {twin.describe(path): path.probability for path in twin.paths(x)}
+    assert_allclose(np.exp(model.log_likelihood(x)), sum(odds.values()), rtol=1e-10)
+    found = model.best_paths(x, 5, on_impossible="mask")
+    assert_allclose([odds[twin.read(path)] for path in found], sorted(odds.values())[:-6:-1])
+    if odds:
+        assert_allclose(model.posteriors(x), marginals(model, odds), atol=1e-10)
+        drawn = model.sample_paths(x, nested=True, rng=0)
+        assert_allclose(np.exp(model.path_log_prob(x, drawn)), odds[twin.read(drawn)])
 
 
 @CASES

@@ -108,6 +108,58 @@ def test_a_fit_from_a_shape_recovers_the_hierarchy(durations):
             assert_allclose(ours.durations.rates, durations.rates, rtol=0.1)
 
 
+@pytest.mark.parametrize("name", ["shared", "tables"])
+def test_statistics_of_parts_add_up_to_an_iteration(name):
+    model = build(name, censored=False)
+    updated = model.update(sum(map(model.statistics, BATCH)), fixed="exits", smoothing=0.5)
+    fit = model.refit(BATCH, fixed="exits", smoothing=0.5, max_iter=1, tolerance=None)
+    assert_allclose(updated.log_likelihood(BATCH), fit.model.log_likelihood(BATCH), rtol=1e-12)
+    with pytest.raises(mx.ModelError, match="own statistics"):
+        updated.update(model.statistics(BATCH))
+    with pytest.raises(mx.ModelError, match="as a table"):
+        build("tails").statistics(BATCH)
+
+
+UP, DOWN, REST = ("row", "stroke", "up"), ("row", "stroke", "down"), ("rest",)
+
+
+@pytest.mark.parametrize(("censored", "exit"), [(True, 1 / 2), (False, 2 / 3)])
+def test_labels_give_the_tree_and_its_counts(censored, exit):
+    labels = [[REST, REST, UP, DOWN, DOWN, REST], [UP, UP, DOWN]]
+    x = mx.Sequences(["rrhllr", "hll"])
+    fit = mx.HHMM.fit_labeled(x, labels, Categorical, censored=censored, states=[UP, REST, DOWN])
+    root = fit.model.root
+    stroke = root.child("row").child("stroke")
+    assert fit.model.states == (UP, DOWN, REST)
+    assert_allclose(root.transitions, [[0, 1], [0.5, 0.5]])
+    assert_allclose(stroke.transitions, [[1 / 3, 2 / 3], [0, 1]])
+    assert_allclose(stroke.exits, [0, exit], atol=1e-12)
+    assert_allclose(stroke.child("up").probabilities, [[2 / 3, 1 / 3, 0]])
+    assert_allclose(fit.log_likelihood, fit.model.path_log_prob(x, labels).sum())
+
+
+def test_a_few_labels_name_the_states():
+    truth = two_regimes()
+    drawn = truth.sample(2000, rng=0)
+    labels = [None if t % 10 else state for t, state in enumerate(drawn.states)]
+    model = mx.HHMM.fit_labeled(drawn.observations, labels, Gaussian).model
+    assert_allclose(model.emissions.means, truth.emissions.means, atol=0.1)
+    assert_allclose(model.root.child(0).exits, truth.root.child(0).exits, atol=0.07)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ("aab", "'a' must be a tuple"),
+        ([UP, UP, ("row",)], "either emits or has a sub-model"),
+        ([UP, UP, DOWN], "Every label begins with 'row'"),
+    ],
+)
+def test_labels_that_make_no_tree_are_refused(labels, message):
+    with pytest.raises(mx.DataError, match=message):
+        mx.HHMM.fit_labeled("xxy", labels, Categorical)
+
+
 @pytest.mark.parametrize("shape", [3, (), (2, 0), (1, 2), (64, 64)])
 def test_a_bad_shape_is_refused(shape):
     with pytest.raises(ValueError, match="shape"):

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.errors import DataError, ModelError
-from markovx._core.kinds import is_masked
 from markovx._core.observations import Observations
 from markovx._core.sampling import Rows
 from markovx._kernels.layout import Floats
@@ -49,10 +48,7 @@ def forecast(
     """Return the (sequences, steps, groups) forecasts."""
     initial = exp(flat.log_initial)
     found = ahead.forecast(flat.open_engine, data, initial, _matrix(flat), steps, on_impossible)
-    sums = groups.add(np.asarray(found))
-    if is_masked(found):
-        return np.ma.MaskedArray(sums, np.ma.getmaskarray(found)[..., : len(groups)])
-    return sums
+    return groups.add_masked(found)
 
 
 def draw_paths(flat: Flat, count: int, length: int, rng: np.random.Generator) -> NDArray[np.int32]:

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.errors import ModelError
 from markovx._core.observations import Observations
 from markovx._core.sampling import Rows
 from markovx._kernels.layout import Floats, Indices, Layouts
@@ -129,6 +130,14 @@ class Flat:
         edges = np.flatnonzero(odds)
         odds = odds[edges] / np.maximum(self._sums, 1)[pair_of[edges]]
         return Rows(pair_of[edges], edges, odds).draw(pairs.astype(np.int32), rng).astype(np.intp)
+
+    def require_exact(self, what: str) -> None:
+        """Raise a ModelError if the width of a clock depends on the data."""
+        if len(self.loops):
+            raise ModelError(
+                f"{what} cannot hold durations without a last step, unless they are geometric. "
+                "Give them as a table: durations.pmf(longest), with normalize=True."
+            )
 
     def holds(self, length: int) -> bool:
         """Return whether `length` steps are too few to reach a tail that is only a bound."""

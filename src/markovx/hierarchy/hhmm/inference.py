@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +12,14 @@ import numpy as np
 from markovx._core.arguments import check_result_size, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.observations import Observations, read_observations
-from markovx._core.value import Value
 from markovx.emissions.base import Emissions
 from markovx.hierarchy.hhmm import chain, paths
 from markovx.hierarchy.hhmm.expansion import check_size
 from markovx.hierarchy.hhmm.flat import Compiler, Flat, exact, widths
 from markovx.hierarchy.hhmm.level import Level
+from markovx.hierarchy.hhmm.nested import NestedModel
 from markovx.hierarchy.hhmm.pooling import NestedStream, state_probabilities
 from markovx.hierarchy.hhmm.results import NestedDecoding, NestedSample, Outline
-from markovx.hierarchy.hhmm.tied import Groups
 from markovx.hierarchy.hhmm.tree import Tree
 from markovx.hmm import forward_backward
 from markovx.hmm.batch import OnImpossible
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
     from markovx.hmm.model import HMM
 
 
-class Inference(Value):
+class Inference(NestedModel):
     """A hierarchy, with every call of an `HHMM` but those that learn."""
 
     def __init__(self, root: Level, *, censored: bool = True) -> None:
@@ -58,16 +57,6 @@ class Inference(Value):
         return self._compiler.censored
 
     @property
-    def states(self) -> Sequence[Hashable]:
-        """The ways down to a state that emits, as tuples, in the order of every result."""
-        return self._outline.states.values
-
-    @property
-    def n_states(self) -> int:
-        """The number of ways down."""
-        return len(self.states)
-
-    @property
     def depth(self) -> int:
         """The number of levels on the longest way down."""
         return self._outline.depth
@@ -77,14 +66,6 @@ class Inference(Value):
         """What each of `states` emits."""
         expansion = self._flat.expansion
         return self._tree.parameters.emissions.take(expansion.rows.of_state[expansion.firsts])
-
-    def index(self, name: Hashable) -> int:
-        """Return the position of the state with this tuple of names."""
-        return self._outline.states.index(name)
-
-    def states_at(self, level: int) -> Sequence[Hashable]:
-        """Return the ways down as far as a level, counted from 0, in the order of its results."""
-        return self._outline.prefixes(level)[0].values
 
     def flatten(self) -> HMM:
         """Return the HMM on `states` that gives all data the same likelihood.
@@ -145,9 +126,8 @@ class Inference(Value):
         [0.0, 1.0]
         """
         flat, data = self._prepare(x)
-        found = state_probabilities(
-            flat.engine, data, self._groups(flat, level), on_impossible, True
-        )
+        groups = self._groups(flat.expansion.leaves, level)
+        found = state_probabilities(flat.engine, data, groups, on_impossible, True)
         return data.by_step(found, columns=self._columns(level))
 
     def filter(
@@ -157,7 +137,7 @@ class Inference(Value):
         data = self._read(x)
 
         def run(flat: Flat, on_impossible: OnImpossible = "mask") -> Any:
-            groups = self._groups(flat, level)
+            groups = self._groups(flat.expansion.leaves, level)
             return state_probabilities(flat.open_engine, data, groups, on_impossible, False)
 
         found = run(exact(self._flats(), data, run), on_impossible)
@@ -173,7 +153,8 @@ class Inference(Value):
         data, steps = self._read(x), whole_number(steps, "steps")
 
         def run(flat: Flat, on_impossible: OnImpossible = "mask") -> Any:
-            return chain.forecast(flat, data, steps, self._groups(flat, level), on_impossible)
+            groups = self._groups(flat.expansion.leaves, level)
+            return chain.forecast(flat, data, steps, groups, on_impossible)
 
         found = run(exact(self._flats(), data, run, steps), on_impossible)
         return data.by_table(found, self._columns(level))
@@ -277,15 +258,6 @@ class Inference(Value):
         """Yield the flat form, and then those with ever wider clocks."""
         yield self._flat
         yield from self._compiler.widening(self._tree.parameters, 1)
-
-    def _groups(self, flat: Flat, level: int | None) -> Groups:
-        leaves = flat.expansion.leaves
-        return (
-            leaves if level is None else Groups(self._outline.prefixes(level)[1][leaves.of_state])
-        )
-
-    def _columns(self, level: int | None) -> Sequence[Hashable]:
-        return self.states if level is None else self.states_at(level)
 
     def _decoding(
         self, flat: Flat, data: Observations, path: Any, log_prob: Any, rng: Any = None

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovx._core.em import Limits, Run, Score
 from markovx._core.observations import Observations
@@ -21,7 +22,8 @@ from markovx.hierarchy.hhmm.flat import NEGLIGIBLE, Compiler, Flat, exact
 from markovx.hierarchy.hhmm.tree import PARTS, Parameters, Tree
 from markovx.hmm import batch, baum_welch
 from markovx.hmm.forward_backward import log_likelihood, score
-from markovx.hmm.statistics import expect
+from markovx.hmm.labeled import ClampedEngine
+from markovx.hmm.statistics import Statistics, expect
 from markovx.hmm.training_data import kept_encoded, require_steps
 
 Visits = tuple[Floats, Floats, Floats]
@@ -40,30 +42,44 @@ class Counts(NamedTuple):
 
 
 def count(
-    flats: Iterable[Flat], data: Observations, weights: Floats | None, *, emissions: bool = True
+    flats: Iterable[Flat],
+    data: Observations,
+    weights: Floats | None,
+    *,
+    emissions: bool = True,
+    labels: NDArray[Any] | None = None,
 ) -> Counts:
-    """Return the expected counts under the first flat form whose clocks are wide enough."""
+    """Return the expected counts under the first flat form whose clocks are wide enough.
+
+    `labels` has each step's flat state, or the number of those where it is unknown.
+    """
     for flat in flats:
-        expansion, engine = flat.expansion, flat.engine
+        engine = flat.engine if labels is None else ClampedEngine(flat.engine, labels)
         found = expect(flat, engine, data, weights, emissions=emissions)  # type: ignore[arg-type]
-        pairs, n = np.zeros(len(expansion.sources)), flat.n_states
-        pairs[flat.live] = found.transitions
-        # What flows into a flat state and not out of it is there at a last step.
-        inflow = found.initial + np.bincount(expansion.targets, pairs, n)
-        lasts = np.maximum(inflow - np.bincount(expansion.sources, pairs, n), 0)
-        lasts *= flat.log_final > -np.inf
-        edges = pairs[expansion.pair_of] * flat.shares
-        uses = expansion.count(found.initial, edges, None if expansion.censored else lasts)
-        if uses[flat.loops].sum() <= NEGLIGIBLE * _least(weights):
+        counts, in_tails = credit(flat, found)
+        if in_tails <= NEGLIGIBLE * _least(weights):
             break
+    return counts
+
+
+def credit(flat: Flat, found: Statistics) -> tuple[Counts, float]:
+    """Return a hierarchy's counts from its flat chain's, and the steps in bounding tails."""
+    expansion, n = flat.expansion, flat.n_states
+    pairs = np.zeros(len(expansion.sources))
+    pairs[flat.live] = found.transitions
+    # What flows into a flat state and not out of it is there at a last step.
+    inflow = found.initial + np.bincount(expansion.targets, pairs, n)
+    lasts = np.maximum(inflow - np.bincount(expansion.sources, pairs, n), 0)
+    lasts *= flat.log_final > -np.inf
+    edges = pairs[expansion.pair_of] * flat.shares
+    uses = expansion.count(found.initial, edges, None if expansion.censored else lasts)
     cut_off = expansion.occupancy(lasts * expansion.censored)
     visits = [
         None if own is None else (uses[own.leave], cut_off[own.leave], uses[own.tick[:, -1]])
         for own in expansion.clocks
     ]
-    own = uses[: len(expansion.tree.rows)]
-    totals = found.log_likelihood, found.n_observations
-    return Counts(flat.parameters, own, found.emissions, visits, *totals)
+    own, totals = uses[: len(expansion.tree.rows)], (found.log_likelihood, found.n_observations)
+    return Counts(flat.parameters, own, found.emissions, visits, *totals), uses[flat.loops].sum()
 
 
 def exact_flat(compiler: Compiler, parameters: Parameters, data: Observations) -> Flat:
@@ -148,23 +164,31 @@ def _updated(durations: Durations | None, visits: Visits | None) -> Durations | 
 
 
 class NestedEM:
-    """Fits one hierarchy's parameters to some data, with an optional weight for each sequence."""
+    """Fits one hierarchy's parameters to some data, with optional weights and labels."""
 
     def __init__(
-        self, compiler: Compiler, data: Observations, weights: Floats | None, updates: Updates
+        self,
+        compiler: Compiler,
+        data: Observations,
+        weights: Floats | None,
+        updates: Updates,
+        labels: NDArray[Any] | None = None,
     ) -> None:
+        self._labels = labels
         self._compiler, self._data, self._weights, self._updates = compiler, data, weights, updates
         self._n_observations = 0.0  # known from the first E step on
 
     def expect(self, model: Parameters) -> tuple[Score, Counts]:
         """Return the parameters' score, and the expected counts under them."""
-        wanted = "emissions" not in self._updates.fixed
-        found = count(self._compiler.widening(model), self._data, self._weights, emissions=wanted)
+        flats, wanted = self._compiler.widening(model), "emissions" not in self._updates.fixed
+        found = count(flats, self._data, self._weights, emissions=wanted, labels=self._labels)
         prior, self._n_observations = self._updates.log_prior(model), found.n_observations
         return Score(found.log_likelihood, prior, found.n_observations), found
 
     def score(self, model: Parameters) -> Score:
         """Return the score alone, from forward passes."""
+        if self._labels is not None:
+            return self.expect(model)[0]
         total = total_log_likelihood(self._compiler, model, self._data, self._weights)
         return Score(total, self._updates.log_prior(model), self._n_observations)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
+from markovx._core.errors import ModelError
 from markovx.emissions.base import Emissions
 from markovx.hierarchy.hhmm.inference import Inference
 from markovx.hierarchy.hhmm.tree import Parameters
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from markovx._core.variational import VariationalFit
     from markovx.durations.base import Durations
     from markovx.emissions.family import Family
+    from markovx.hierarchy.hhmm.learning import Updates
+    from markovx.hmm.statistics import Statistics
 
 # The start of a Bayesian fit from a shape: near the optimum, and with nothing ruled out.
 _START: dict[str, Any] = {"smoothing": 0.1, "max_iter": 100, "tolerance": None}
@@ -96,6 +99,41 @@ class HHMM(Inference):
         limits, generator = Limits(max_iter, tolerance), np.random.default_rng(rng)
         return fit(x, shape, emissions, durations, censored, limits, generator, **options)
 
+    @classmethod
+    def fit_labeled(
+        cls,
+        x: Any,
+        labels: Any,
+        emissions: type[Emissions] | Family[Any],
+        *,
+        censored: bool = True,
+        states: Iterable[Hashable] | None = None,
+        weights: Any = None,
+        smoothing: Any = 0.0,
+        max_iter: int = MAX_ITER,
+        tolerance: float | None = TOLERANCE,
+    ) -> Fit[HHMM]:
+        """Learn a hierarchy from data whose states are known, at all steps or at some.
+
+        Each label is a tuple with a name for each level, and together they give the tree. As in
+        `fit`, no sub-model is shared, or entered twice in a row. The rest is as in
+        `HMM.fit_labeled`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> labels = [("row", "up"), ("row", "down"), ("row", "down"), ("rest",)] * 2
+        >>> fit = mx.HHMM.fit_labeled("hllr" * 2, labels, mx.emissions.Categorical)
+        >>> stroke = fit.model.root.child("row")
+        >>> stroke.states, stroke.exits.round(2).tolist()
+        (('down', 'up'), [0.5, 0.0])
+        """
+        from markovx.hierarchy.hhmm.labeled import fit_labeled
+
+        options = {"states": states, "weights": weights, "smoothing": smoothing}
+        limits = Limits(max_iter, tolerance)
+        return fit_labeled(x, labels, emissions, censored=censored, limits=limits, **options)
+
     def refit(
         self,
         x: Any,
@@ -126,15 +164,50 @@ class HHMM(Inference):
         >>> words.refit(text, fixed="emissions").log_likelihood > words.log_likelihood(text)
         True
         """
-        from markovx.hierarchy.hhmm.learning import Updates, refit
+        from markovx.hierarchy.hhmm.learning import refit
         from markovx.hmm.training_data import read_weights
 
-        start, data = self._tree.parameters, self._read(x)
-        updates = Updates(self._tree, start.emissions._family(), fixed, smoothing)
-        limits = Limits(max_iter, tolerance)
-        run = refit(self._compiler, data, read_weights(weights, x, data), updates, limits)
-        fitted: Any = self._with(run.model)
-        return run.result(fitted, updates.n_parameters(start))  # type: ignore[return-value]
+        data, updates = self._read(x), self._updates(fixed, smoothing)
+        weights, limits = read_weights(weights, x, data), Limits(max_iter, tolerance)
+        run = refit(self._compiler, data, weights, updates, limits)
+        return run.result(self._with(run.model), updates.n_parameters(run.start))  # type: ignore[arg-type, return-value]
+
+    def statistics(self, x: Any, *, weights: Any = None) -> Statistics:
+        """Return the unfolded chain's expected counts. Those of parts of the data add up.
+
+        Poisson and negative binomial durations must be cut to a table.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> words = mx.examples.words()
+        >>> (words.statistics("a cat") + words.statistics("the")).n_observations
+        8.0
+        """
+        from markovx.hmm.statistics import expect
+        from markovx.hmm.training_data import read_weights
+
+        self._flat.require_exact("Statistics")
+        data = self._read(x)
+        return expect(self, self._engine, data, read_weights(weights, x, data))  # type: ignore[arg-type]
+
+    def update(
+        self, statistics: Statistics, *, fixed: str | Iterable[str] = (), smoothing: Any = 0.0
+    ) -> HHMM:
+        """Return the model after one iteration of EM, given this model's `statistics`.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> words = mx.examples.words()
+        >>> words.update(words.statistics("a cat")).log_likelihood("a cat") > -4
+        True
+        """
+        from markovx.hierarchy.hhmm.learning import credit
+
+        if getattr(statistics, "model", None) != self:
+            raise ModelError("update needs this model's own statistics(x), not another model's.")
+        return self._with(self._updates(fixed, smoothing).apply(credit(self._flat, statistics)[0]))
 
     @classmethod
     def fit_variational(
@@ -249,6 +322,11 @@ class HHMM(Inference):
 
         schedule, generator = Schedule(samples, burn_in, thin), np.random.default_rng(rng)
         return Learner(self, self._read(x), None, prior, fixed).gibbs(schedule, generator)
+
+    def _updates(self, fixed: Any, smoothing: Any) -> Updates:
+        from markovx.hierarchy.hhmm.learning import Updates
+
+        return Updates(self._tree, self._tree.parameters.emissions._family(), fixed, smoothing)
 
     def _with(self, parameters: Parameters) -> HHMM:
         return HHMM(self._tree.rebuild(parameters), censored=self.censored)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovx._core.arguments import check_result_size
-from markovx._core.errors import ModelError
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
 from markovx.hierarchy.hhmm.tied import Groups
@@ -46,11 +45,7 @@ class NestedStream(Stream):
     """A `Stream` of a hierarchical HMM, with a probability for each of its `states`."""
 
     def __init__(self, model: Inference, *, lag: int = 0) -> None:
-        if len(model._flat.loops):
-            raise ModelError(
-                "A stream cannot hold durations without a last step, unless they are geometric. "
-                "Give them as a table: durations.pmf(longest), with normalize=True."
-            )
+        model._flat.require_exact("A stream")
         super().__init__(model, lag=lag)  # type: ignore[arg-type]
 
     def update(self, observation: Any) -> Floats | None:

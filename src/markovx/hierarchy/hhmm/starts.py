@@ -4,13 +4,13 @@ Each start comes from a flat HMM with as many states, fitted roughly from one of
 states are split into equal groups, and these into smaller ones, so that as few of its moves as
 possible cross between groups. The moves within, into and out of a group then give its level.
 
-EM cannot take a state to another sub-model. So the winner is flattened and grouped afresh, for as
-long as that helps.
+EM cannot take a state to another sub-model, or to another regime. So the winner is flattened, has
+states merged and split as an HMM's are, and is grouped afresh, for as long as that helps.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -70,7 +70,7 @@ def fit(
     data, weights = search.data, search.weights
     alike = np.ones((search.n_states,) * 2), np.arange(search.n_states)
     copies = search.pooled.take([0] * search.n_states)
-    model = HHMM(_level(*alike, shape, copies), censored=censored)
+    model = HHMM(_even(*alike, shape, copies), censored=censored)
     updates = Updates(model._tree, family, (), smoothing)
     best = _search(model, search, shape, updates, limits, rng)
     run = Run(NestedEM(model._compiler, data, weights, updates), best.model, limits)
@@ -138,7 +138,7 @@ def _start(
     flows = np.full((flat.n_states, flat.n_states), _ROUGH_SMOOTHING)
     flows[run.statistics.model._transitions.edges()[:2]] += run.statistics.transitions
     order = _grouped(flows + flows.T, rng.permutation(flat.n_states), shape, rng)
-    return Tree(_level(flows, order, shape, run.model.emissions)).parameters
+    return Tree(_even(flows, order, shape, run.model.emissions)).parameters
 
 
 def _loosened(flat: HMM, share: float) -> HMM:
@@ -176,19 +176,34 @@ def _swapped(ties: Floats, groups: Indices) -> Indices:
         groups[[i, j]] = groups[[j, i]]
 
 
-def _level(flows: Floats, states: Indices, shape: Sequence[int], emissions: Emissions) -> Level:
-    """Return the level whose states are consecutive groups of these flat ones."""
-    n, outside = shape[0], np.setdiff1d(np.arange(len(flows)), states)
-    groups = states.reshape(n, -1)
-    moves = flows[np.ix_(states, states)].reshape(n, -1, *groups.shape).sum(axis=(1, 3))
-    entries = flows[np.ix_(outside if len(outside) else states, states)].sum(axis=0)
-    leaving = flows[np.ix_(states, outside)].reshape(n, groups.shape[1] * len(outside)).sum(axis=1)
-    children: Any = emissions.take(states)
-    if len(shape) > 1:
-        np.fill_diagonal(moves, 0)
-        children = [_level(flows, group, shape[1:], emissions) for group in groups]
+def nest(flows: Floats, ways: Mapping[int, tuple[Hashable, ...]], emissions: Emissions) -> Level:
+    """Return the level of some flat states, given the way down to each and the moves among all."""
+    below: dict[Hashable, dict[int, tuple[Hashable, ...]]] = {}
+    for state, way in ways.items():
+        below.setdefault(way[0], {})[state] = way[1:]
+    members = np.zeros((len(below), len(flows)))
+    for row, own in zip(members, below.values(), strict=True):
+        row[list(own)] = 1
+    outside, onward = 1 - members.sum(axis=0), members @ flows
+    entries = members @ (outside @ flows) if outside.any() else members @ flows.sum(axis=0)
+    moves, leaving = onward @ members.T, onward @ outside
+    is_inner = np.array([any(own.values()) for own in below.values()])
+    moves[is_inner, is_inner] = 0
+    children: Any = (
+        [
+            nest(flows, own, emissions) if inner else emissions.take(list(own))
+            for own, inner in zip(below.values(), is_inner, strict=True)
+        ]
+        if is_inner.any()
+        else emissions.take(list(ways))
+    )
     exits = leaving / (leaving + moves.sum(axis=1))
-    return Level(entries.reshape(n, -1).sum(axis=1), moves, exits, children, normalize=True)
+    return Level(entries, moves, exits, children, states=list(below), normalize=True)
+
+
+def _even(flows: Floats, order: Indices, shape: Sequence[int], emissions: Emissions) -> Level:
+    """Return the hierarchy whose levels are consecutive groups of flat states in this order."""
+    return nest(flows, dict(zip(order.tolist(), np.ndindex(*shape), strict=True)), emissions)
 
 
 def _tidied(level: Level, keys: Floats, durations: type[Durations] | None, longest: int) -> Level:

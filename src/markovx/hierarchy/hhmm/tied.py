@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.kinds import is_masked
 from markovx._core.observations import Raw, Shape
 from markovx._kernels import stride_for
 from markovx._kernels.layout import Floats, Indices
@@ -33,6 +34,13 @@ class Groups:
         """Return the sum over each group, along the last axis."""
         ordered = values if self._is_sorted else values.take(self._order, axis=-1)
         sums: Floats = np.add.reduceat(ordered, self._starts, axis=-1, out=out)
+        return sums
+
+    def add_masked(self, values: Floats) -> Floats:
+        """Like `add`, for values whose rows may be masked."""
+        sums = self.add(np.asarray(values))
+        if is_masked(values):
+            return np.ma.MaskedArray(sums, np.ma.getmaskarray(values)[..., : len(self)])
         return sums
 
     def spread(self, values: Floats) -> Floats:

@@ -21,10 +21,12 @@ from markovx.hmm.engine import log
 from markovx.hmm.results import Decoding
 
 if TYPE_CHECKING:
-    from markovx.hierarchy.hsmm.model import HSMM
+    from markovx.hierarchy.hsmm.calls import SemiMarkovModel
 
 
-def best_visits(model: HSMM, data: Observations, k: int, on_impossible: OnImpossible) -> Any:
+def best_visits(
+    model: SemiMarkovModel, data: Observations, k: int, on_impossible: OnImpossible
+) -> Any:
     """Return a list of up to `k` decodings, or for a batch a list of such lists."""
     for flat in _one_level(model, model.censored)._flats():
         flat.log_final = flat.log_final + log(model.final)[flat.expansion.leaves.of_state]
@@ -45,12 +47,12 @@ def best_visits(model: HSMM, data: Observations, k: int, on_impossible: OnImposs
 class VisitStream(NestedStream):
     """A `Stream` of a hidden semi-Markov model. Its last visit may always go on."""
 
-    def __init__(self, model: HSMM, *, lag: int = 0) -> None:
+    def __init__(self, model: SemiMarkovModel, *, lag: int = 0) -> None:
         super().__init__(_one_level(model, True), lag=lag)
         self._given = model
 
     @property
-    def model(self) -> HSMM:  # type: ignore[override]
+    def model(self) -> SemiMarkovModel:  # type: ignore[override]
         """The model."""
         return self._given
 
@@ -62,7 +64,7 @@ class VisitStream(NestedStream):
         self._given = state["given"]
 
 
-def _one_level(model: HSMM, censored: bool) -> Inference:
+def _one_level(model: SemiMarkovModel, censored: bool) -> Inference:
     level = Level(
         model.initial,
         model.transitions,

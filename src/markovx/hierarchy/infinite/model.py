@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,10 +13,10 @@ from markovx._core.errors import ModelError
 from markovx._core.labelled import read_numbers
 from markovx._core.names import Names
 from markovx._core.stochastic import StochasticMatrix, read_only
-from markovx._core.value import Value
-from markovx._kernels.layout import Floats, Indices
+from markovx._kernels.layout import Floats
 from markovx.emissions.base import Emissions
 from markovx.emissions.categorical import Categorical
+from markovx.hierarchy.hhmm.nested import NestedModel
 from markovx.hierarchy.hhmm.pooling import state_probabilities
 from markovx.hierarchy.hhmm.results import NestedDecoding, NestedSample, Outline
 from markovx.hierarchy.hhmm.tied import Groups
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from markovx.hierarchy.infinite.learning import InfiniteFit
 
 
-class InfiniteHHMM(Value):
+class InfiniteHHMM(NestedModel):
     """A stack of L Markov chains, each slower than the one below, which it steers.
 
     `fit` infers the number of levels and the states on each. As in `HHMM`, level 0 is the top,
@@ -135,15 +135,6 @@ class InfiniteHHMM(Value):
         """The number of states on each level, from the top down."""
         return tuple(first.shape[1] for first in self._initial)
 
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The possible tuples of a state on each level, in the order of every result."""
-        return self._outline.states.values
-
-    def states_at(self, level: int) -> Sequence[Hashable]:
-        """Return the possible tuples down to a level, in the order of its results."""
-        return self._outline.prefixes(level)[0].values
-
     def flatten(self) -> HMM:
         """Return the HMM on `states` that gives all data the same likelihood.
 
@@ -194,11 +185,17 @@ class InfiniteHHMM(Value):
         >>> mx.examples.three_time_scales().posteriors("aabb", level=0)[0].round(2).tolist()
         [1.0, 0.0]
         """
-        (engine, data), (names, groups) = self._hmm._prepare(x, None), self._down_to(level)
-        found = state_probabilities(engine, data, Groups(groups), on_impossible, True)
-        return data.by_step(found, columns=names.values)
+        return self._state_probabilities(x, level, on_impossible, True)
 
-    def forecast(self, x: Any, steps: int, *, level: int | None = None) -> Any:
+    def filter(
+        self, x: Any, *, level: int | None = None, on_impossible: OnImpossible = "raise"
+    ) -> Any:
+        """Like `posteriors`, but given only the steps so far."""
+        return self._state_probabilities(x, level, on_impossible, False)
+
+    def forecast(
+        self, x: Any, steps: int, *, level: int | None = None, on_impossible: OnImpossible = "raise"
+    ) -> Any:
         """Return what `posteriors` does, for 1 to `steps` steps after the last.
 
         Examples
@@ -208,9 +205,9 @@ class InfiniteHHMM(Value):
         (50, 2)
         """
         hmm, steps = self._hmm, whole_number(steps, "steps")
-        (engine, data), (names, groups) = hmm._prepare(x, None), self._down_to(level)
-        found = forecast(engine, data, hmm.initial, hmm.transitions, steps, "raise")
-        return data.by_table(Groups(groups).add(found), names.values)
+        (engine, data), groups = hmm._prepare(x, None), self._groups(self._leaves, level)
+        found = forecast(engine, data, hmm.initial, hmm.transitions, steps, on_impossible)
+        return data.by_table(groups.add_masked(found), self._columns(level))
 
     def sample(self, length: int, *, count: int | None = None, rng: Seed = None) -> NestedSample:
         """Simulate `length` steps; `count` adds a leading axis.
@@ -274,8 +271,16 @@ class InfiniteHHMM(Value):
         schedule = Schedule(samples, burn_in, thin, least_thin=4)
         return fit(x, emissions, prior, max_depth, max_states, schedule, np.random.default_rng(rng))
 
-    def _down_to(self, level: int | None) -> tuple[Names, Indices]:
-        return self._outline.prefixes(self.depth - 1 if level is None else level)
+    def _state_probabilities(
+        self, x: Any, level: int | None, on_impossible: OnImpossible, smooth: bool
+    ) -> Any:
+        (engine, data), groups = self._hmm._prepare(x, None), self._groups(self._leaves, level)
+        found = state_probabilities(engine, data, groups, on_impossible, smooth)
+        return data.by_step(found, columns=self._columns(level))
+
+    @cached_property
+    def _leaves(self) -> Groups:
+        return Groups(np.arange(self.n_states))
 
     @cached_property
     def _outline(self) -> Outline:

@@ -1,0 +1,71 @@
+"""Fit a hierarchy to data whose states are known, at every step or only at some.
+
+The labels' tuples give the tree. Counting gives a start for EM, in which a labelled step can be in
+no other state. The likelihood is that of the observations and the labels together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from markovx._core.em import Limits, Run
+from markovx._core.errors import DataError
+from markovx._core.fit import Fit
+from markovx.emissions.family import as_family
+from markovx.hierarchy.hhmm.learning import NestedEM, Updates
+from markovx.hierarchy.hhmm.model import HHMM
+from markovx.hierarchy.hhmm.starts import nest
+from markovx.hmm import labeled
+from markovx.hmm.given_paths import encode_paths, read_paths
+from markovx.hmm.starts import SMOOTHING
+from markovx.hmm.training_data import kept_encoded, read_weights
+
+
+def fit_labeled(
+    x: Any,
+    labels: Any,
+    emissions: Any,
+    *,
+    censored: bool,
+    states: Iterable[Hashable] | None,
+    weights: Any,
+    smoothing: Any,
+    limits: Limits,
+) -> Fit[HHMM]:
+    """Return the fit to observations and their labels, of which any may be missing."""
+    family, counting = as_family(emissions), Limits(0, None)
+    flat = labeled.fit_labeled(
+        x, labels, family, states=states, weights=weights, smoothing=SMOOTHING, limits=counting
+    ).model
+    ways = _read_ways(flat.states)
+    model = HHMM(nest(np.asarray(flat.transitions), ways, flat.emissions), censored=censored)
+    data, tree = model._read(x), model._tree
+    codes = encode_paths(read_paths(labels, x, data, "the labels"), model._outline.states)
+    weights, updates = read_weights(weights, x, data), Updates(tree, family, (), smoothing)
+    data = kept_encoded(data, tree.parameters.emissions)
+    run = Run(NestedEM(model._compiler, data, weights, updates, codes), tree.parameters, limits)
+    run.advance()
+    return run.result(model._with(run.model), updates.n_parameters(run.start))  # type: ignore[arg-type, return-value]
+
+
+def _read_ways(names: Sequence[Any]) -> dict[int, tuple[Hashable, ...]]:
+    """Return each label by its position, if together they make a tree."""
+    for name in names:
+        if not isinstance(name, tuple) or not name:
+            raise DataError(
+                f"The label {name!r} must be a tuple with a name for each level, such as "
+                "('word', 'c'). For one level, use HMM.fit_labeled."
+            )
+    above = {name[:k]: name for name in names for k in range(1, len(name))}
+    for name in names:
+        if name in above:
+            raise DataError(
+                f"The labels have both {name!r} and {above[name]!r}, but a state either emits or "
+                "has a sub-model. Name every level of a step, or give None for it."
+            )
+    if above and len({name[0] for name in names}) == 1:
+        raise DataError(f"Every label begins with {names[0][0]!r}, which adds nothing. Drop it.")
+    return dict(enumerate(names))
