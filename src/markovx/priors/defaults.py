@@ -35,7 +35,7 @@ MOST_COUNT = 1e10  # past it, rounding in the prior's terms of the evidence outw
 _PSEUDO_COUNT = 0.5  # Jeffreys's
 _MOST_PSEUDO_COUNTS = 32  # in a row, so that a large alphabet's do not swamp the data
 _LARGEST = 1e300
-_FARTHEST = {NormalGamma: 1e100, NormalWishart: 1e7}  # of the means, in standard deviations
+_FARTHEST: dict[type, float] = {NormalGamma: 1e100, NormalWishart: 1e7}  # means, in deviations
 _FIRM_DEGREES = 1e8
 _N_SLICES = 40
 # The deviation of each of K separate normals spans about 13 / K slices. Guessing low does least

@@ -87,7 +87,7 @@ def _read_hyperpriors(given: Mapping[str, Any], sticky: bool) -> Hyperpriors:
     def pair(name: str) -> tuple[float, float]:
         value = given.get(name, default := Hyperpriors._field_defaults[name])
         is_pair = isinstance(value, list | tuple | np.ndarray) and len(value) == 2
-        if not is_pair or not all(isinstance(v, Real) and 1e-6 <= v <= 1e9 for v in value):
+        if not is_pair or not all(isinstance(v, Real) and 1e-6 <= float(v) <= 1e9 for v in value):
             meaning = "a beta's parameters" if name == "stickiness" else "a gamma's shape and rate"
             raise ModelError(
                 f"The prior's {name} is {value!r}, but must be a pair of numbers from 1e-06 to "
