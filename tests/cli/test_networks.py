@@ -30,7 +30,7 @@ def test_florence_is_fitted_and_sampled(markovx, data):
         ("a,b\nb,c\nb,a", "'a' and 'b' is on several rows"),
         ("a,\u00eb\ne\u0308,a", "is on several rows"),
         ("a,b\nc,c", "'c' is tied to itself"),
-        ("a,b\nc,", "Row 2 has no name"),
+        ("a,b\nc,", "ties.csv, line 3, column 'target': the node has no name"),
     ],
 )
 def test_bad_lists_of_ties(markovx, rows, message):
@@ -49,4 +49,14 @@ def test_nodes_without_a_tie_are_counted_or_asked_for(markovx):
     assert "-0.69315" in result.out
     assert not result.err
     Path("nodes.csv").write_text("node\nb\na\n")
-    assert "Row 2 of the ties has the node 'c'" in markovx(*command, "--nodes", "nodes.csv").err
+    assert "line 3, column 'target': the node 'c'" in markovx(*command, "--nodes", "nodes.csv").err
+
+
+def test_a_row_of_weight_zero_is_no_tie(markovx):
+    command = "fit", "ties.csv", "--kind", "ergm", "--term", "edges"
+    Path("ties.csv").write_text("source,target,Weight\na,b,1\nb,c,2.5\nc,d,0\nd,d,0\nd,c,0\n")
+    result = markovx(*command)
+    assert "-0.69315" in result.out  # two ties among six pairs
+    assert "counts as one tie" in result.err
+    Path("ties.csv").write_text("source,target,weight\na,b,1\nb,c,\n")
+    assert "line 3, column 'weight': the weight is nan" in markovx(*command).err

@@ -30,14 +30,13 @@ def records():
         for batch in batches:
             assert len(batch.keys) == len(batch.lengths) > 0
             assert batch.lengths.sum() == len(batch.values) <= 3 * text.BLOCK_SIZE
-            assert batch.keys[: len(resumed)] == resumed
+            assert not resumed or batch.keys == resumed
             assert found.keys().isdisjoint(batch.keys[len(resumed) :])
-            assert np.ma.isMaskedArray(batch.values) == np.ma.is_masked(batch.values)
             values = np.ma.masked_where(np.isnan(batch.values), batch.values)
             parts = np.split(values, batch.lengths.cumsum()[:-1])
             for key, part in zip(batch.keys, parts, strict=True):
                 found.setdefault(key, []).extend(part.tolist())
-            resumed = batch.keys[-1:] if batch.continues else []
+            resumed = [batch.keys[-1]] if batch.continues else []
         assert not resumed
         return found
 

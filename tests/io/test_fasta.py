@@ -94,7 +94,7 @@ def test_an_endless_header_is_refused(write):
 def test_lambda_phage(data):
     path = data / "hmm" / "lambda_phage.fa"
     genome, (batch,) = read_fasta(path), fasta_batches(path, DNA)
-    assert list(genome.keys) == batch.keys == ["gi|9626243|ref|NC_001416.1|"]
+    assert list(genome.keys) == list(batch.keys) == ["gi|9626243|ref|NC_001416.1|"]
     assert (type(genome.values), genome.values.dtype) == (np.ndarray, "U1")
     assert spelled(genome[0]) == "".join(path.read_text().splitlines()[1:])
     assert np.bincount(batch.values).tolist() == [12334, 11362, 12820, 11986]

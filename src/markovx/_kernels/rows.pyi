@@ -21,3 +21,6 @@ def write_rows(
     get `digits` decimals, from 1 to 15. Intp values, none negative, are written as they are or, if
     there is a text, as ``text[bounds[value] : bounds[value + 1] - 1]``.
     """
+
+def write_exactly(values: Any, out: Any) -> int:
+    """Write each float64 as `repr` does, in at most 24 bytes and a NUL. Return the size in all."""

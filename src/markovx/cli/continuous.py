@@ -11,11 +11,11 @@ import numpy as np
 from markovx._core.errors import DataError
 from markovx._core.progress import progress
 from markovx.cli.data import DataFile
-from markovx.cli.simulation import BLOCK_VALUES, exact
+from markovx.cli.simulation import BLOCK_VALUES
 from markovx.ctmc.estimates import Estimate, RateFit
 from markovx.ctmc.generator import Move
 from markovx.ctmc.model import CTMC
-from markovx.io.rows import RowWriter
+from markovx.io.rows import RowWriter, exact
 from markovx.io.values import Numbers
 from markovx.io.vocabulary import Vocabulary
 
@@ -63,9 +63,11 @@ def fit(
             "With --move, a state absorbs if no move leaves it; drop --absorbing."
         )
     state = data.values[0] if data.values else "state"
-    columns = {name: _read_covariate(data, name) for name in covariate}
-    columns |= {name: data.read_column(name, Vocabulary()) for name in (state, data.by) if name}
-    columns[time] = data.read_column(time, Numbers(1))
+    labels = [name for name in (state, data.by) if name]
+    table = data.table([*covariate, *labels, time])
+    columns = {name: table.read_either(name) for name in covariate}
+    columns |= {name: table.read(name, Vocabulary()) for name in labels}
+    columns[time] = table.read(time, Numbers(1))
     options: dict[str, Any] = {"by": data.by, "time": time, "state": state, "covariates": covariate}
     are_numbers = columns[state].dtype.kind in "iu"
 
@@ -88,13 +90,6 @@ def fit(
     except DataError as error:
         message = str(error).replace("absorbing=", "--absorbing").replace("by=.", "--by.")
         raise DataError(f"{message} (Row 0 is the first below the header.)") from None
-
-
-def _read_covariate(data: DataFile, name: str) -> Any:
-    try:
-        return data.read_column(name, Numbers(1))
-    except DataError:
-        return data.read_column(name, Vocabulary())
 
 
 def describe(found: RateFit) -> Iterator[str]:

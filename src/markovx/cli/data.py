@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import click
 import numpy as np
-from numpy.typing import NDArray
 
 from markovx._core.errors import DataError, FormatError
-from markovx._core.names import Names
 from markovx._core.sequences import Sequences
 from markovx.io.batch import Batch, join_records
 from markovx.io.columns import NamedSymbols
@@ -19,10 +16,10 @@ from markovx.io.fasta import fasta_batches, read_fasta
 from markovx.io.files import ending
 from markovx.io.lines import line_batches
 from markovx.io.records import Records, whole_records
-from markovx.io.table import table_batches
+from markovx.io.table import Table, table_batches
 from markovx.io.text import STANDARD_INPUT
 from markovx.io.values import Numbers, Symbols
-from markovx.io.vocabulary import Vocabulary
+from markovx.io.vocabulary import Vocabulary, join_values
 
 FORMATS = {
     **dict.fromkeys([".fa", ".faa", ".fas", ".fasta", ".fna"], "fasta"),
@@ -74,16 +71,11 @@ class DataFile:
             raise click.UsageError("Name the column of the symbols with --value.")
         batches = list(self._batches(expected))
         keys, lengths = join_records(batches)
-        steps = np.concatenate([np.asarray(batch.values) for batch in batches])
+        steps = join_values([batch.values for batch in batches], expected)
         if isinstance(expected, Numbers):
             steps = steps[:, 0] if expected.count == 1 else steps
-        elif not isinstance(expected, NamedSymbols):
-            missing = np.concatenate([np.ma.getmaskarray(batch.values) for batch in batches])
-            if missing.all():
-                raise DataError(f"{self._path} has no symbol that is not missing; check the file.")
-            names = expected.found() if isinstance(expected, Vocabulary) else expected.names
-            steps = Names(names, len(names), "symbol").take(steps)
-            steps = np.ma.MaskedArray(steps, missing) if missing.any() else steps
+        elif np.ma.is_masked(steps) and np.ma.getmaskarray(steps).all():
+            raise DataError(f"{self._path} has no symbol that is not missing; check the file.")
         whole = Sequences(steps, lengths, keys=keys if len(set(keys)) == len(keys) else None)
         if isinstance(expected, Numbers) and expected.count > 1:
             return whole.with_values(steps, columns=expected.names)
@@ -97,11 +89,11 @@ class DataFile:
             raise click.UsageError("--label reads DATA twice, so save it to a file first.")
         return DataFile(self._path, "csv", [column], self.by).read(Vocabulary())
 
-    def read_column(self, column: str, expected: Symbols | Numbers) -> NDArray[Any]:
-        """Read one column of a table, in the order of the rows."""
-        if self.format != "csv" or self._path == STANDARD_INPUT:
-            raise click.UsageError("DATA is read once for each column, so it must be a CSV file.")
-        return DataFile(self._path, "csv", [column], None).read(expected).values
+    def table(self, names: Sequence[str], optional: Sequence[str] = ()) -> Table:
+        """Read some columns of a table."""
+        if self.format != "csv" and not self._is_guess:
+            raise click.UsageError(f"This kind of model needs a table, but DATA is {self.format}.")
+        return Table(self._path, names, optional)
 
     def _batches(self, expected: Symbols | Numbers) -> Iterator[Batch]:
         if self.format == "csv":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from typing import Any, BinaryIO
 from unicodedata import normalize
 
@@ -9,10 +10,11 @@ import click
 import numpy as np
 
 from markovx._core.errors import DataError
-from markovx._core.kinds import is_missing
 from markovx._core.names import Names
+from markovx.chain.graphs import Mask
 from markovx.cli.data import DataFile
 from markovx.io.rows import RowWriter
+from markovx.io.table import Table
 from markovx.io.values import Numbers
 from markovx.io.vocabulary import Vocabulary
 from markovx.mrf.ergm.attributes import Attributes
@@ -51,8 +53,10 @@ def fit(
             "An ERGM needs each --term, and takes no --by. If the columns of a tie's ends are not "
             "source and target, give --value for each."
         )
-    columns = [_names(data, column) for column in data.values or ("source", "target")]
-    ends = [end for pair in zip(*columns, strict=True) for end in pair]
+    columns = data.values or ("source", "target")
+    table = data.table(columns, optional=["weight"])
+    pairs = zip(*(_names(table, column) for column in columns), strict=True)
+    ends = [end for pair in pairs for end in pair]
     wanted, attributes = attributes_in(term), Attributes()
     if nodes is None:
         if wanted:
@@ -64,25 +68,26 @@ def fit(
             err=True,
         )
     else:
-        table = DataFile(nodes, "csv", (), None)
-        listed = _names(table, node)
+        people = Table(nodes, [node, *wanted])
+        listed = _names(people, node)
         for name, is_number in wanted.items():
-            values = table.read_column(name, Numbers(1) if is_number else Vocabulary())
+            values = people.read(name, Numbers(1) if is_number else Vocabulary())
             attributes[name] = tuple(values.tolist())
     names = Names(listed, len(listed), "node")
-    for k, end in enumerate(ends):
-        if end not in names.positions:
-            raise DataError(
-                f"Row {k // 2 + 1} of the ties has the node {end!r}, which is not in the column "
-                f"{node!r} of {nodes}. List every node there."
-            )
-    ties = np.array([names.positions[end] for end in ends], dtype=np.int32).reshape(-1, 2)
+    ties = np.fromiter(map(names.positions.get, ends, repeat(-1)), np.int32).reshape(-1, 2)
+    for row, side in np.argwhere(ties < 0)[:1]:
+        raise DataError(
+            f"{table.locate(columns[side], row)}: the node {ends[2 * row + side]!r} is not in the "
+            f"column {node!r} of {nodes}; list every node there"
+        )
+    if "weight" in table and "weight" not in columns:
+        ties = ties[_are_ties(table)]
     refuse_loops(ties, names)
     network = Network._of(names, ties, attributes)
     for i, j in network.ties[1:][~np.diff(network.ties, axis=0).any(axis=1)][:1]:
         raise DataError(
             f"The tie between {listed[i]!r} and {listed[j]!r} is on several rows. "
-            "Ties are undirected and have no weight: list each once."
+            "Ties are undirected: list each once."
         )
     method = "pseudolikelihood" if pseudolikelihood else "likelihood"
     return ERGM.fit(network, term, method=method, time_limit=time_limit, rng=seed)
@@ -98,13 +103,26 @@ def write_graphs(file: BinaryIO, model: ERGM, count: int, seed: int | None, endi
         writer.write(np.full(len(network.ties), number), *map(labels.at, network.ties.T))
 
 
-def _names(table: DataFile, column: str) -> list[str]:
+def _are_ties(table: Table) -> Mask:
+    """Return which rows have a weight above 0."""
+    weights = table.read("weight", Numbers(1))
+    for row in np.flatnonzero(~(weights >= 0))[:1]:
+        raise DataError(
+            f"{table.locate('weight', row)}: the weight is {weights[row]:g}, and unobserved or "
+            "negative ties are not modelled; write 1 for a tie, or 0 for none"
+        )
+    if not np.isin(weights, (0, 1)).all():
+        click.echo("markovx: an ERGM has no weights, so each above 0 counts as one tie.", err=True)
+    return weights > 0
+
+
+def _names(table: Table, column: str) -> list[str]:
     """Read names as text, since one column may have only numbers where another has words too."""
-    names = table.read_column(column, Vocabulary()).tolist()
-    for row, name in enumerate(names, 1):
-        if is_missing(name):
-            raise DataError(
-                f"Row {row} has no name in the column {column!r}. Name each node, and not as NA, "
-                "NaN or ?, which mean a missing value."
-            )
-    return [normalize("NFC", str(name)) for name in names]  # macOS may store accents apart
+    names = table.read(column, Vocabulary())
+    for row in np.flatnonzero(np.ma.getmaskarray(names))[:1]:
+        raise DataError(
+            f"{table.locate(column, row)}: the node has no name; give it one other than NA, NaN or "
+            "?, which mean a missing value"
+        )
+    # macOS may store accents apart.
+    return [normalize("NFC", str(name)) for name in names.tolist()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import islice
 from typing import Any, BinaryIO, NamedTuple
 
 import click
@@ -11,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx.io.columns import Columns
-from markovx.io.rows import Column, Labels, RowWriter
+from markovx.io.rows import Column, RowWriter, exact
 from markovx.io.values import Numbers, Symbols
+from markovx.io.words import Words
 
 BLOCK_VALUES = 1 << 16
 
@@ -85,31 +85,28 @@ class Lines:
 
     def __init__(self, file: BinaryIO, simulation: Simulation, ending: str) -> None:
         self._file, self._length, values = file, simulation.length, simulation.values
-        self._words, self._separator = None, " "
+        self._words, self._separator = None, b" "
         if isinstance(values, Columns):
             raise click.UsageError("A model with columns of symbols needs --format csv.")
         if isinstance(values, Symbols):
-            self._words = np.array(values.spellings, dtype=object)
-            self._separator = "" if values.are_characters else " "
+            self._words = Words.of(values.spellings)
+            self._separator = b"" if values.are_characters else b" "
             for word in values.spellings:
-                if word.split() != [word] and (self._separator or word != " "):
+                is_one_word = word.split() == [word] and "\0" not in word
+                if not is_one_word and (self._separator or word != " "):
                     raise click.UsageError(f"The symbol {word!r} needs --format csv.")
 
     def write(self, block: Block) -> None:
         """Write a block, and end its lines if their sequences end."""
         values = block.values.reshape(len(block.values), block.values[0].size)
-        if self._words is None:
-            rows = [" ".join(map(repr, row)) for row in values.tolist()]
-        else:
-            texts = self._words[values].tolist()
-            if block.lengths is not None:
-                texts = map(islice, texts, block.lengths.tolist())
-            rows = list(map(self._separator.join, texts))
+        counts = np.full(len(values), values.shape[1]) if block.lengths is None else block.lengths
+        real = values[np.arange(values.shape[1]) < counts[:, np.newaxis]]
+        words = Words.spelling(real) if self._words is None else self._words[real]
+        text = self._titled(block, words.in_lines(counts, self._separator)).joined(b"\n")
         is_last = block.lengths is not None or block.start + block.values.shape[1] == self._length
-        end = "\n" if is_last else self._separator
-        self._file.write(("\n".join(self._titled(block, rows)) + end).encode())
+        self._file.write(text if is_last else text[:-1] + self._separator)
 
-    def _titled(self, block: Block, rows: list[str]) -> list[str]:
+    def _titled(self, block: Block, rows: Words) -> Words:
         return rows
 
 
@@ -124,13 +121,10 @@ class Fasta(Lines):
             raise click.UsageError("FASTA needs a model of letters; use --format csv or lines.")
         super().__init__(file, simulation, ending)
 
-    def _titled(self, block: Block, rows: list[str]) -> list[str]:
-        return rows if block.start else [f">{i}\n{row}" for i, row in enumerate(rows, block.first)]
+    def _titled(self, block: Block, rows: Words) -> Words:
+        if block.start:
+            return rows
+        return Words.of([f">{i}\n{row}" for i, row in enumerate(rows, block.first)])
 
 
 WRITERS: dict[str, type[Table | Lines]] = {"csv": Table, "fasta": Fasta, "lines": Lines}
-
-
-def exact(numbers: NDArray[Any]) -> Column:
-    """Return the column that shows every digit of these numbers."""
-    return Labels("\0".join(map(repr, numbers.tolist()))).at(np.arange(len(numbers)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,11 +15,11 @@ from markovx.io.text import FilePath
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive records of a file, of which the first and the last may be partial.
+    """Consecutive records of a file, of which the last may be partial, or more of one record.
 
     Attributes
     ----------
-    keys : list
+    keys : sequence
         Each record's name. A record that spans batches has the same key in each.
     values : (T,) or (T, D) ndarray
         The records end to end: positions in the model's symbols, in a masked array if any is
@@ -27,10 +27,10 @@ class Batch:
     lengths : (len(keys),) ndarray
         How many of the ``T`` steps belong to each record.
     continues : bool
-        Whether the last record goes on as the first record of the next batch.
+        Whether the last record goes on in the next batch, which then holds no other.
     """
 
-    keys: list[Any]
+    keys: Sequence[Any]
     values: NDArray[Any]
     lengths: NDArray[np.intp]
     continues: bool = False
@@ -39,7 +39,7 @@ class Batch:
 class Piece(NamedTuple):
     """A block's values, with the key and first step of each record that starts in the block."""
 
-    keys: list[Any]
+    keys: Sequence[Any]
     values: NDArray[Any]
     starts: NDArray[np.intp]
 
@@ -51,14 +51,19 @@ def link(pieces: Iterable[Piece], path: FilePath) -> Iterator[Batch]:
         bounds = np.append(starts, len(values))
         if held is not None and bounds[0] > 0:
             yield replace(held, continues=True)
-            held = Batch([held.keys[-1], *keys], values, np.diff(bounds, prepend=0))
-        elif keys:
+            held = Batch([held.keys[-1]], values[: bounds[0]], bounds[:1])
+        if keys:
             if held is not None:
                 yield held
-            held = Batch(keys, values, np.diff(bounds))
+            held = Batch(keys, values[bounds[0] :], np.diff(bounds))
     if held is None:
-        raise FormatError(f"{path}, line 1: the file holds no sequences; check that it is complete")
+        raise no_sequences(path)
     yield held
+
+
+def no_sequences(path: FilePath) -> FormatError:
+    """Return the error for an empty file."""
+    return FormatError(f"{path}, line 1: the file holds no sequences; check that it is complete")
 
 
 def join_records(batches: Iterable[Batch]) -> tuple[list[Any], list[int]]:
@@ -69,8 +74,9 @@ def join_records(batches: Iterable[Batch]) -> tuple[list[Any], list[int]]:
     for batch in batches:
         if resumed:
             lengths[-1] += int(batch.lengths[0])
-        keys += batch.keys[resumed:]
-        lengths += batch.lengths[resumed:].tolist()
+        else:
+            keys += batch.keys
+            lengths += batch.lengths.tolist()
         resumed = batch.continues
     return keys, lengths
 

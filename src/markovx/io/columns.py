@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
 from markovx.io.values import Locate, Numbers, Symbols
+from markovx.io.words import Words
 
 
 class NamedSymbols(Symbols):
@@ -33,7 +34,7 @@ class NamedSymbols(Symbols):
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into objects, of shape (T,)."""
         if self._is_open:
-            return np.fromiter((word.strip() or None for word in words), object, len(words))
+            return Words.of(words).map(lambda word: word.strip() or None, object)
         codes = super().parse(words, locate).astype(np.intp)
         return self._objects.take(np.ma.filled(codes, -1))
 

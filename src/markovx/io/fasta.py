@@ -5,19 +5,20 @@ Blank lines and ``;`` comments are skipped, as are spaces and position numbers a
 
 from __future__ import annotations
 
-import re
 import string
 from collections.abc import Hashable, Iterable, Iterator
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from markovx._core.errors import FormatError
+from markovx._kernels.layout import Indices
+from markovx._kernels.words import split_fasta
 from markovx.io.batch import Batch, Piece, first_repeat, join_records, link
-from markovx.io.text import Block, FilePath, read_blocks
+from markovx.io.text import FilePath, count_lines, locate_line, read_blocks
 from markovx.io.values import Symbols
+from markovx.io.words import Words
 
 if TYPE_CHECKING:
     from markovx._core.sequences import Sequences
@@ -28,12 +29,6 @@ _AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 _AMBIGUOUS_AMINO_ACIDS = "BJXZ"
 _GAPS = "-.?"
 _LETTERS = string.ascii_uppercase + _GAPS + "*"
-
-# Each pattern starts at the line feed before its line: a literal prefix makes the search fast.
-_HEADER = re.compile(r"\n[ \t\ufeff]*>[^\S\n]*(\S*).*")
-_COMMENT = re.compile(r"\n[ \t]*;.*")
-# Stands in for a header among the letters; `read_blocks` lets no NUL through.
-_BOUNDARY = "\0"
 
 
 def fasta_batches(path: FilePath, symbols: Symbols, *, distinct: bool = True) -> Iterator[Batch]:
@@ -124,59 +119,40 @@ def _pieces(path: FilePath, symbols: Symbols, seen: set[str] | None) -> Iterator
     missing = _missing_by_alphabet(symbols)
     has_digits = any(spelling.isdigit() for spelling in symbols.spellings)
     layout = string.whitespace + ("" if has_digits else string.digits)
-    has_begun = False
-    for block in _sequence_blocks(path):
-        parts = _HEADER.split(block.text) if ">" in block.text else [block.text]
-        keys, bodies = parts[1::2], parts[::2]
-        if not has_begun and bodies[0].strip():
-            stray = bodies[0].lstrip()
-            raise FormatError(
-                f"{path}, line {block.line_at(len(bodies[0]) - len(stray))}: found "
-                f"{stray.splitlines()[0][:30]!r} before any header; start each record with >name"
-            )
-        _check_keys(keys, seen, block, path)
-        has_begun = has_begun or bool(keys)
-
-        letters = _BOUNDARY.join(bodies).encode().translate(None, layout.encode()).decode()
-        records = letters.split(_BOUNDARY)
-        starts = np.fromiter(map(len, records), np.intp, len(keys)).cumsum()
-        locate = partial(_locate, path, block, layout)
-        yield Piece(
-            keys, symbols.parse_characters("".join(records), locate, missing=missing), starts
-        )
-
-
-def _sequence_blocks(path: FilePath) -> Iterator[Block]:
-    """Empty the comments, and give a block that starts a line the line feed before it."""
-    starts_line = True
+    is_letter = bytes(chr(byte) not in layout for byte in range(256))
+    has_begun, starts_line = False, True
     for line, text in read_blocks(path):
-        if starts_line:
-            if not text.endswith("\n") and text.lstrip().startswith((">", ";")):
-                raise FormatError(
-                    f"{path}, line {line}: a header or comment runs past {len(text):,} characters; "
-                    "put the sequence on a line of its own"
-                )
-            line, text = line - 1, "\n" + text
-        starts_line = text.endswith("\n")
-        yield Block(line, _COMMENT.sub("\n", text) if ";" in text else text)
+        if starts_line and not text.endswith("\n") and text.lstrip().startswith((">", ";")):
+            raise FormatError(
+                f"{path}, line {line}: a header or comment runs past {len(text):,} characters; "
+                "put the sequence on a line of its own"
+            )
+        # Files that were joined end to end have byte order marks in the middle.
+        content = text.replace("\ufeff", "").replace("\xa0", " ").encode()
+        out, totals = np.empty(len(content), np.uint8), np.empty(count_lines(content) + 1, np.intp)
+        headers = np.empty((len(totals), 3), np.intp)
+        size, n_headers = split_fasta(content, starts_line, is_letter, out, totals, headers)
+        headers = headers[:n_headers]
+        keys, starts = Words(content, headers[:, 1], headers[:, 2]), totals[headers[:, 0]]
+        letters, locate = str(out[:size].data, "utf-8"), partial(locate_line, path, line, totals)
+        if not has_begun and (starts[0] if keys else letters):
+            stray = text.split("\n")[totals.searchsorted(1)].strip()
+            raise FormatError(
+                f"{locate(0)}: found {stray[:30]!r} before any header; start each record with >name"
+            )
+        _check_keys(keys, seen, path, line + headers[:, 0])
+        has_begun, starts_line = has_begun or bool(keys), text.endswith("\n")
+        codes = symbols.parse_characters(letters, locate, missing=missing)
+        yield Piece(keys, codes, starts)
 
 
-def _check_keys(keys: list[str], seen: set[str] | None, block: Block, path: FilePath) -> None:
-    if "" in keys:
-        position, problem = keys.index(""), "the header has no name"
-    elif seen is not None and (repeat := first_repeat(keys, seen)) is not None:
+def _check_keys(keys: Words, seen: set[str] | None, path: FilePath, lines: Indices) -> None:
+    if not keys.sizes.all():
+        position, problem = int(keys.sizes.argmin()), "the header has no name"
+    elif seen is not None and (repeat := first_repeat(list(keys), seen)) is not None:
         position, problem = repeat, f"an earlier record is also named {keys[repeat]!r}"
     else:
         return
-    header = next(islice(_HEADER.finditer(block.text), position, None))
     raise FormatError(
-        f"{path}, line {block.line_at(header.end())}: {problem}; "
-        "give each header a first word of its own"
+        f"{path}, line {lines[position]}: {problem}; give each header a first word of its own"
     )
-
-
-def _locate(path: FilePath, block: Block, layout: str, position: int) -> str:
-    lines = _HEADER.sub("\n", block.text).split("\n")
-    skip = str.maketrans("", "", layout)
-    ends = np.cumsum([len(line.translate(skip)) for line in lines])
-    return f"{path}, line {block.line + ends.searchsorted(position, side='right')}"

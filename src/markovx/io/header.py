@@ -6,7 +6,7 @@ import csv
 import reprlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from markovx._core.errors import DataError, FormatError
@@ -77,6 +77,13 @@ def find_layout(
             f"{_listing(names)}; choose the value column(s) by name"
         )
     return Layout(header.separator, first_line, names, chosen, key)
+
+
+def with_optional(layout: Layout, names: Sequence[str], path: FilePath) -> tuple[Layout, list[str]]:
+    """Add the columns of those names that the table has, and say which they are."""
+    found = [name for name in names if _plain(name) in map(_plain, layout.names)]
+    columns = [_column(name, layout.names, str(path)) for name in found]
+    return replace(layout, values=layout.values + columns), found
 
 
 def _value_names(

@@ -8,9 +8,9 @@ separators is read a character at a time; in a line with them, ``10`` is never 1
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, compress
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from markovx._core.errors import FormatError
 from markovx.io.batch import Batch, Piece, link
-from markovx.io.text import Block, FilePath, read_blocks
+from markovx.io.text import Block, FilePath, locate_line, read_blocks
 from markovx.io.values import Numbers, Symbols
+from markovx.io.words import Words
 
 _LONGEST_WORD = 1 << 16
 _MIXED_SEPARATORS = re.compile(r"^(?=.*\d,\d).*\d(?:[ \t]+|[ \t]*;[ \t]*)[-+]?\d", re.MULTILINE)
@@ -54,7 +55,7 @@ def _pieces(path: FilePath, expected: Symbols | Numbers) -> Iterator[Piece]:
             block.text
         )
         words, counts = splitter.split(block.text)
-        locate = partial(_locate, path, block.line, counts.cumsum())
+        locate = partial(locate_line, path, block.line, counts.cumsum())
         values: NDArray[Any]
         if isinstance(words, str) and isinstance(expected, Symbols):
             values = expected.parse_characters(words, locate)
@@ -86,18 +87,23 @@ class _Splitter:
         if self.characters and " " in used:
             self.separators = []
 
-    def split(self, text: str) -> tuple[str | list[str], NDArray[np.intp]]:
+    def split(self, text: str) -> tuple[Sequence[str], NDArray[np.intp]]:
         """Give the words (a string, if each is one character), and how many each line has."""
-        lines = text.split("\n")
         if self.characters and not any(mark in text for mark in self.separators):
-            characters, counts = "".join(lines), np.fromiter(map(len, lines), np.intp, len(lines))
-            short = set(compress(lines, (counts <= len("#N/A")).tolist()))
-            if not self.separators or not any(map(self._is_missing_word, short)):
-                return characters, counts
+            points = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
+            ends = np.append(np.flatnonzero(points == ord("\n")), len(text))
+            counts = np.diff(ends, prepend=-1) - 1
+            is_short = (counts > 1) & (counts <= len("#N/A")) & bool(self.separators)
+            cuts = zip((ends - counts)[is_short].tolist(), ends[is_short].tolist(), strict=True)
+            if not any(map(self._is_missing_word, {text[start:stop] for start, stop in cuts})):
+                return text.replace("\n", ""), counts
         if any(mark in text for mark in self._commas) or " " not in self.separators:
-            rows = list(map(self._split_at_commas, lines))
+            rows = list(map(self._split_at_commas, text.split("\n")))
         else:
-            rows = list(map(str.split, lines))
+            found, counts = Words.between_spaces(text)
+            if not self.characters or found.sizes.max(initial=0) <= 1:
+                return found, counts
+            rows = list(map(str.split, text.split("\n")))
         if self.characters:
             rows = [
                 list(row[0]) if len(row) == 1 and not self._is_missing_word(row[0]) else row
@@ -161,7 +167,3 @@ def _require_whole_observations(
             f"{path}, line {block.line + uneven[0]}: the last observation has "
             f"{counts[uneven[0]] % width} of its {width} numbers; write NA for each missing one"
         )
-
-
-def _locate(path: FilePath, line: int, ends: NDArray[np.intp], position: int) -> str:
-    return f"{path}, line {line + ends.searchsorted(position, side='right')}"

@@ -22,6 +22,7 @@ from markovx.io.header import SEPARATORS, Row, split_rows
 from markovx.io.table import DecimalMark
 from markovx.io.text import FilePath, read_blocks
 from markovx.io.values import Numbers, Symbols
+from markovx.io.words import Words
 
 MAX_CHARACTERS = 200_000_000
 MAX_STATES = 2_500
@@ -199,7 +200,7 @@ def _numbers(rows: list[Row], columns: list[str] | None, path: FilePath) -> Floa
         column = repr(columns[position % n]) if columns else position % n + 1
         return f"{path}, line {rows[position // n].line}, column {column}"
 
-    words = DecimalMark(rows[0].separator).to_points(list(map(_plain, cells)), locate)
+    words = DecimalMark(rows[0].separator).to_points(Words.of(list(map(_plain, cells))), locate)
     try:
         numbers = Numbers(1).parse(words, locate)
     except DataError as error:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from math import prod
 from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
@@ -25,7 +26,7 @@ class Records(Observations):
     is_batch = True
 
     def __init__(
-        self, values: Any, keys: list[Any], lengths: NDArray[np.intp], noun: str, source: str
+        self, values: Any, keys: Sequence[Any], lengths: NDArray[np.intp], noun: str, source: str
     ) -> None:
         super().__init__(values)
         self.keys, self.lengths, self._noun, self._source = keys, lengths, noun, source
@@ -39,23 +40,34 @@ def whole_records(batches: Iterable[Batch], noun: str, source: str) -> Iterator[
     """Yield the records in order, several at a time. Each is valid until the next is asked for."""
     batches = iter(batches)
     for batch in batches:
-        first = 0  # the first record of the batch that is still to be yielded
-        while True:
-            last = len(batch.keys) - batch.continues
-            start, stop = batch.lengths[:first].sum(), batch.lengths[:last].sum()
-            if first < last:
-                keys, lengths = batch.keys[first:last], batch.lengths[first:last]
-                yield Records(_masked(batch.values[start:stop]), keys, lengths, noun, source)
-            if not batch.continues:
-                break
-            with naming_full_disk(gettempdir()), SpooledTemporaryFile(_MOST_IN_MEMORY) as file:
-                spool = _Spool(file, batch.values[stop:])
-                for batch in batches:
-                    spool.append(batch.values[: batch.lengths[0]])
-                    if len(batch.keys) > 1 or not batch.continues:
-                        break
-                yield Records(spool, batch.keys[:1], np.array([len(spool)]), noun, source)
-            first = 1
+        n_whole = len(batch.keys) - batch.continues
+        stop = batch.lengths[:n_whole].sum()
+        if n_whole:
+            keys, lengths = batch.keys[:n_whole], batch.lengths[:n_whole]
+            yield Records(_masked(batch.values[:stop]), keys, lengths, noun, source)
+        if batch.continues:
+            with _gathered(batch.values[stop:], _rest_of_record(batches)) as values:
+                yield Records(values, batch.keys[-1:], np.array([len(values)]), noun, source)
+
+
+def _rest_of_record(batches: Iterator[Batch]) -> Iterator[NDArray[Any]]:
+    for batch in batches:
+        yield batch.values
+        if not batch.continues:
+            return
+
+
+@contextmanager
+def _gathered(first: NDArray[Any], rest: Iterable[NDArray[Any]]) -> Iterator[Any]:
+    if first.dtype.hasobject:  # names have no bytes that a file could hold
+        yield np.concatenate([first, *rest])
+        return
+    with SpooledTemporaryFile(_MOST_IN_MEMORY) as file:
+        with naming_full_disk(gettempdir()):
+            spool = _Spool(file, first)
+            for values in rest:
+                spool.append(values)
+        yield spool
 
 
 def _masked(values: NDArray[Any]) -> NDArray[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,12 +10,14 @@ from numpy.typing import NDArray
 
 from markovx._kernels.rows import WIDEST_NUMBER, write_rows
 from markovx.io.formulas import guarded
+from markovx.io.words import Words
 
 _BUFFER_SIZE = 1 << 18
 
-_SUSPECT_START = re.compile(r"\0[-+=@\s']")
 _QUOTED = ',";\t\r\n'
 _AS_SPACES = str.maketrans("\t\r\n", "   ")
+# By first byte. Beyond ASCII, these are the bytes that may start a space.
+_MAY_START_FORMULA = np.isin(range(256), [*range(33), *b"-+=@'\xc2\xe1\xe2\xe3"])
 
 
 class Column(NamedTuple):
@@ -30,9 +31,17 @@ class Column(NamedTuple):
 class Labels:
     """Names, spelled once for all the rows that show them."""
 
-    def __init__(self, joined: str) -> None:
-        self._text = np.frombuffer(f"{joined}\0".encode(errors="backslashreplace"), np.uint8)
-        self._bounds = np.append(0, np.flatnonzero(self._text == 0) + 1)
+    def __init__(self, words: Words) -> None:
+        self._text = np.frombuffer(words.joined(), np.uint8)
+        self._bounds = np.append(0, (words.sizes + 1).cumsum())
+
+    def are_plain(self) -> bool:
+        """Tell whether no name could need quotes, or pass for a formula."""
+        text = self._text.tobytes()
+        return not (
+            _MAY_START_FORMULA[self._text[self._bounds[:-1]]].any()
+            or any(mark in text for mark in _QUOTED.encode())
+        )
 
     def at(self, positions: NDArray[Any]) -> Column:
         """Return the column that shows the names at these positions."""
@@ -51,14 +60,10 @@ class RowWriter:
 
     def labels(self, names: Sequence[Hashable]) -> Labels:
         """Spell names as cells."""
-        joined = "\0".join(map(str, names))
-        if (
-            joined.count("\0") >= len(names)
-            or any(mark in joined for mark in _QUOTED)
-            or _SUSPECT_START.search("\0" + joined)
-        ):
-            joined = "\0".join(map(self._cell, names))
-        return Labels(joined)
+        words = names if isinstance(names, Words) else Words.of(list(map(str, names)))
+        if len(words) == len(names) and (labels := Labels(words)).are_plain():
+            return labels
+        return Labels(Words.of(list(map(self._cell, names))))
 
     def header(self, names: Sequence[Hashable]) -> None:
         """Write one line of names."""
@@ -81,6 +86,13 @@ class RowWriter:
             return text.translate(_AS_SPACES)
         text = guarded(text)
         return '"' + text.replace('"', '""') + '"' if any(m in text for m in _QUOTED) else text
+
+
+def exact(numbers: NDArray[Any]) -> Column:
+    """Return the column that shows every digit of these numbers."""
+    if numbers.dtype.kind == "i" and numbers.min(initial=0) >= 0:
+        return Column(numbers)
+    return Labels(Words.spelling(numbers)).at(np.arange(len(numbers)))
 
 
 def _for_kernel(column: Column) -> Column:

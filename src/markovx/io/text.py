@@ -10,6 +10,9 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
 from markovx._core.errors import FormatError
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -51,7 +54,7 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
             text, rest = text[:end], text[end:]
             if text:
                 yield Block(line, text)
-                line += text.count("\n")
+                line += count_lines(text.encode())
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise FormatError(
             f"{path}, line {line} or later: the gzip data is cut short or damaged ({error}); "
@@ -59,6 +62,16 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
         ) from None
     except UnicodeDecodeError as error:
         raise _not_text(path, line + error.object.count(b"\n", 0, error.start)) from None
+
+
+def count_lines(content: bytes) -> int:
+    """Count line feeds, several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+
+
+def locate_line(path: FilePath, line: int, ends: NDArray[np.intp], position: int) -> str:
+    """Name the line of a value, given how many there are up to the end of each from `line` on."""
+    return f"{path}, line {line + ends.searchsorted(position, side='right')}"
 
 
 def _read_text(path: FilePath) -> Iterator[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
-from markovx.io.formulas import unguarded
+from markovx.io.words import Words
 
 Locate: TypeAlias = Callable[[int], str]
 """Names the place in the file of the word or character at a position. Called only for an error."""
@@ -54,8 +54,9 @@ class Symbols:
 
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into positions in `names`, of shape (T,), masked where missing."""
-        codes = np.fromiter(map(self._codes.__getitem__, words), self._dtype, len(words))
-        return self._checked(codes, words, locate)
+        return self._checked(
+            Words.of(words).map(self._codes.__getitem__, self._dtype), words, locate
+        )
 
     def parse_characters(self, text: str, locate: Locate, *, missing: str = "") -> NDArray[Any]:
         """Do as `parse` for each character. Those in `missing` are missing unless symbols."""
@@ -65,8 +66,8 @@ class Symbols:
             return _MISSING if found == _UNKNOWN and character.upper() in missing else found
 
         if text.isascii() and self._dtype.itemsize == 1:
-            table = np.array([code(chr(point)) for point in range(256)], self._dtype).tobytes()
-            codes = np.frombuffer(bytearray(text, "ascii").translate(table), self._dtype)
+            table = np.array([code(chr(point)) for point in range(128)], self._dtype)
+            codes = np.frombuffer(bytearray(text, "ascii").translate(table.tobytes() * 2), np.int8)
         else:
             lookup = {character: code(character) for character in set(text)}
             codes = np.fromiter(map(lookup.__getitem__, text), self._dtype, len(text))
@@ -119,13 +120,15 @@ class Numbers:
 
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into floats, one for each, with NaN where missing."""
-        try:
-            numbers = np.fromiter(map(float, words), np.float64, len(words))
-        except ValueError:
-            found = list(map(_number, words))
+        words = Words.of(words)
+        numbers = words.numbers()
+        if (others := np.flatnonzero(np.isnan(numbers))).size:
+            spellings, codes = words[others].distinct()
+            found = list(map(_number, spellings))
             if None in found:
-                raise _refusal(words, found.index(None), locate, "a number") from None
-            numbers = np.array(found, np.float64)
+                position = int(others[(codes == found.index(None)).argmax()])
+                raise _refusal(words, position, locate, "a number")
+            numbers[others] = np.array(found)[codes]
         if (is_infinite := numbers == np.inf if self._are_logs else np.isinf(numbers)).any():
             raise _refusal(words, int(is_infinite.argmax()), locate, "finite")
         return numbers
@@ -153,8 +156,6 @@ class _Codes(dict[str, int]):
         loose = _loosely(word)
         if word.strip() in self._exact:
             code = self._exact[word.strip()]
-        elif unguarded(word) in self._exact:
-            code = self._exact[unguarded(word)]
         elif loose in _MISSING_WORDS:
             # Beside a symbol "Na", the word "NA" has two readings.
             code = _UNKNOWN if loose and loose in self._loose else _MISSING

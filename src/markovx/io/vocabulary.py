@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx.io.values import Locate, Symbols
+from markovx._core.names import Names
+from markovx.io.columns import NamedSymbols
+from markovx.io.values import Locate, Numbers, Symbols
+from markovx.io.words import Words
 
 # Fewer than a model's symbols allow: nothing says here that "none" or "null" is not a word.
 _MISSING_WORDS = frozenset(["", "?", "NA", "NaN"])
@@ -38,7 +41,8 @@ class Vocabulary(Symbols):
 
     def takes_characters(self, text: str) -> bool:
         """Tell whether lines hold characters: they do until one is seen that has two words."""
-        self.are_characters = self.are_characters and not _TWO_WORDS.search(text)
+        if self.are_characters and any(mark in text for mark in " \t,;"):
+            self.are_characters = not _TWO_WORDS.search(text)
         return self.are_characters
 
     def accepts(self, word: str) -> bool:
@@ -47,12 +51,31 @@ class Vocabulary(Symbols):
 
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into positions in `found`, of shape (T,), masked where missing."""
-        codes = np.fromiter(map(self._positions.__getitem__, words), np.int32, len(words))
+        codes = Words.of(words).map(self._positions.__getitem__, np.int32)
         return self._checked(codes, words, locate)
 
     def parse_characters(self, text: str, locate: Locate, *, missing: str = "") -> NDArray[Any]:
         """Do as `parse` for each character."""
-        return self.parse(text, locate)
+        if not text.isascii():
+            return self.parse(text, locate)
+        content = text.encode()
+        known = bytes(point for point in range(128) if chr(point) in self._positions)
+        table = np.zeros(256, np.int32)
+        for point in dict.fromkeys(known + content.translate(None, known)):
+            table[point] = self._positions[chr(point)]
+        return self._checked(table.take(np.frombuffer(content, np.uint8)), text, locate)
+
+
+def join_values(parts: Sequence[NDArray[Any]], reader: Symbols | Numbers) -> NDArray[Any]:
+    """Join what a reader has parsed, with symbols by name and masked where missing."""
+    if isinstance(reader, Numbers | NamedSymbols):
+        return np.concatenate(parts)
+    names = reader.found() if isinstance(reader, Vocabulary) else reader.names
+    named = Names(names or [""], len(names) or 1, "symbol")
+    values = np.concatenate([named.take(np.asarray(part)) for part in parts])
+    if any(map(np.ma.is_masked, parts)):
+        return np.ma.MaskedArray(values, np.concatenate(list(map(np.ma.getmaskarray, parts))))
+    return values
 
 
 class _Positions(dict[str, int]):
