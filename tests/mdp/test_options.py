@@ -42,6 +42,24 @@ def test_nested_models_are_exact(seed):
     np.testing.assert_allclose(solution.q, rewards + (transitions @ solution.values).T, atol=2e-6)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_simulated_nested_options_earn_their_values(seed):
+    plan = nested(seed)
+    policy = np.random.default_rng(seed).dirichlet([0.2, 0.2, 1, 1, 1], size=plan.n_states)
+    runs = plan.simulate(policy, 60, start=1, count=40_000, rng=0)
+    assert abs(runs.mean - plan.evaluate(policy)[1]) < 4 * runs.stderr < 0.04
+    assert dense(plan.mdp)[runs.actions, runs.states[:, :-1], runs.states[:, 1:]].all()
+
+
+def test_simulating_options_does_not_depend_on_threads():
+    plan, found = nested(0), []
+    for threads in (1, 2):
+        with mx.options(threads=threads):
+            found.append(plan.simulate("option 2", 300, count=2_000, rng=0).states)
+    np.testing.assert_array_equal(*found)
+    assert plan.simulate("option 2", 0).states.shape == (1,)
+
+
 def test_options_reach_the_optimum_of_four_rooms_in_fewer_sweeps():
     rooms = mx.examples.four_rooms()
     alone = rooms.solve(method="value")

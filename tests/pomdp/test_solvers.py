@@ -9,6 +9,7 @@ from support import plain_pomdp, random_pomdp, random_rows
 
 import markovx as mx
 from markovx.pomdp.anytime import Limits
+from markovx.pomdp.backup import follow
 from markovx.reference import pomdp as reference
 
 METHODS = ["sarsop", "pbvi", "perseus", "exact", "qmdp", "fib"]
@@ -113,6 +114,33 @@ def test_a_finite_horizon_that_is_cut_short_has_a_policy_for_every_step(ticks):
     returns = TIGER.simulate(solution.policy, 10, count=4000, smooth=True, rng=0)
     assert solution.lower <= 6.6933685 < solution.upper
     assert returns.mean > solution.lower - 4 * returns.stderr
+
+
+@pytest.mark.parametrize("discount", [0.9, 1])
+@pytest.mark.parametrize("time_limit", [2, 4, 10])
+@pytest.mark.parametrize("seed", range(4))
+def test_steps_that_share_a_controller_keep_true_bounds(monkeypatch, seed, time_limit, discount):
+    model = random_pomdp(np.random.default_rng(seed), 3, 2, 2, discount=discount)
+    model = model.replace(rewards=model.rewards + 3 * (-1) ** seed)
+    best, clock = model.solve(horizon=40).policy, itertools.count()
+    monkeypatch.setattr(Limits, "elapsed", lambda self: next(clock) / 8)
+    with pytest.warns(mx.ConvergenceWarning, match="time_limit"):
+        solution = model.solve(horizon=40, time_limit=time_limit, tolerance=1e-300)
+    policy, beliefs = solution.policy, np.vstack([model.initial, np.eye(3)])
+    assert policy.at(1) is policy.at(2)
+    assert solution.lower - 1e-9 <= best.value(model.initial) <= solution.upper + 1e-9
+    earned, graph = np.zeros((len(policy.graph), 3)), policy.graph
+    for t in reversed(range(40)):
+        assert (policy.value(beliefs, step=t) <= best.value(beliefs, step=t) + 1e-9).all()
+        earned = follow(model._tables, earned, graph.actions, graph.successors)
+    assert (earned[: len(policy)] >= policy.alphas - 1e-9).all()
+
+
+def test_the_work_after_a_limit_does_not_grow_with_the_horizon(ticks):
+    with pytest.warns(mx.ConvergenceWarning, match="time_limit"):
+        policy = TIGER.solve(horizon=100_000, time_limit=30).policy
+    assert len(policy.later) == 99_999
+    assert len(set(map(id, policy.later))) < 30
 
 
 def test_one_step_has_a_graph():

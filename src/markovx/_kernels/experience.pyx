@@ -1,8 +1,8 @@
-"""Q-learning over actions and nested options, from simulated steps."""
+"""Simulated steps under nested options, and Q-learning from them."""
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 
 from markovx._kernels.memory cimport allocate, doubles, indices, release, span_of
 from markovx._kernels.sampling cimport Table, choose, table_of
@@ -19,12 +19,69 @@ cdef struct Frame:
     double weight  # the discount since the start
 
 
-@cython.final
-cdef class Learner:
-    cdef object setting
-    cdef Table moves, policies, starts
-    cdef const double* rewards
+cdef class Actor:
+    cdef object arrays
+    cdef Table moves, policies
     cdef const double* stops
+    cdef Frame* stack  # the choices under way, each made by the one before
+    cdef Py_ssize_t n_states, n_actions, n_choices, depth, state
+    cdef uint64_t seed, position
+
+    def __init__(self, moves, policies, stops, Py_ssize_t n_actions, uint64_t seed):
+        self.arrays = moves, policies, stops
+        self.moves, self.policies, self.stops = table_of(moves), table_of(policies), doubles(stops)
+        self.n_states, self.n_actions = stops.shape[1], n_actions
+        self.n_choices, self.seed = n_actions + len(stops), seed
+        self.stack = <Frame*>allocate(self.n_choices * sizeof(Frame) // sizeof(double))
+
+    def __dealloc__(self):
+        release(<double*>self.stack)
+
+    def walk(self, int32_t[:, ::1] states, int32_t[:, ::1] actions):
+        cdef Py_ssize_t run, t
+        with nogil:
+            for run in range(actions.shape[0]):
+                self.state, self.depth = states[run, 0], 0
+                self.push(self.n_choices - 1)
+                for t in range(actions.shape[1]):
+                    actions[run, t] = self.act()
+                    states[run, t + 1] = self.state
+                    while self.has_ended(self.stack[self.depth - 1].choice):
+                        self.depth -= 1
+
+    cdef inline Py_ssize_t act(self) noexcept nogil:
+        """Let options choose until one chooses an action. Take it, and return it."""
+        cdef Py_ssize_t choice = self.stack[self.depth - 1].choice
+        while choice >= self.n_actions:
+            choice = choose(self.policies, self.row(choice), self.bits())
+            self.push(choice)
+        self.state = choose(self.moves, choice * self.n_states + self.state, self.bits())
+        return choice
+
+    cdef inline bint has_ended(self, Py_ssize_t choice) noexcept nogil:
+        return choice < self.n_actions or self.chance() < self.stops[self.row(choice)]
+
+    cdef inline void push(self, Py_ssize_t choice) noexcept nogil:
+        self.stack[self.depth] = Frame(choice, self.state, 0, 1)
+        self.depth += 1
+
+    cdef inline Py_ssize_t row(self, Py_ssize_t option) noexcept nogil:
+        return (option - self.n_actions) * self.n_states + self.state
+
+    cdef inline uint64_t bits(self) noexcept nogil:
+        self.position += 1
+        return random_bits(self.seed, self.position)
+
+    cdef inline double chance(self) noexcept nogil:
+        self.position += 1
+        return uniform(self.seed, self.position)
+
+
+@cython.final
+cdef class Learner(Actor):
+    cdef object setting
+    cdef Table starts
+    cdef const double* rewards
     cdef const double* shares
     cdef const uint8_t* available
     cdef const uint8_t* ends
@@ -33,31 +90,23 @@ cdef class Learner:
     cdef double* q
     cdef double* visits
     cdef double* estimates
-    cdef Frame* stack
-    cdef Py_ssize_t n_states, n_actions, n_choices, episode_length, depth, state, age
+    cdef Py_ssize_t episode_length, age
     cdef double discount, horizon, exploration, rate
-    cdef uint64_t seed, position
 
-    def __cinit__(self, setting, q, visits, estimates, uint64_t seed):
+    def __init__(self, setting, q, visits, estimates, seed):
+        n_actions = setting.rewards.shape[1]
+        Actor.__init__(self, setting.moves, setting.policies, setting.stops, n_actions, seed)
         self.setting = setting, q, visits, estimates
-        self.moves, self.policies = table_of(setting.moves), table_of(setting.policies)
-        self.starts = table_of(setting.starts)
-        self.rewards, self.stops = doubles(setting.rewards), doubles(setting.stops)
+        self.starts, self.rewards = table_of(setting.starts), doubles(setting.rewards)
         self.available = <uint8_t*>span_of(setting.available, 1).data
         self.ends = <uint8_t*>span_of(setting.ends, 1).data
         self.user_starts, self.users = indices(setting.user_starts), indices(setting.users)
         self.shares = doubles(setting.shares)
         self.q, self.visits, self.estimates = doubles(q), doubles(visits), doubles(estimates)
-        self.n_states, self.n_choices = q.shape
-        self.n_actions = setting.rewards.shape[1]
         self.discount, self.exploration = setting.discount, setting.exploration
-        self.rate, self.seed = setting.rate, seed
+        self.rate = setting.rate
         self.age = self.episode_length = setting.episode_length
         self.horizon = 1 / (1 - self.discount) if self.discount < 1 else self.episode_length
-        self.stack = <Frame*>allocate(self.n_choices * sizeof(Frame) // sizeof(double))
-
-    def __dealloc__(self):
-        release(<double*>self.stack)
 
     def run(self, Py_ssize_t n_steps):
         with nogil:
@@ -65,28 +114,23 @@ cdef class Learner:
                 self.step()
 
     cdef void step(self) noexcept nogil:
-        cdef Py_ssize_t i, choice, before
+        cdef Py_ssize_t i, before
         cdef double reward
         cdef Frame* frame
         if self.depth == 0:
             if self.age >= self.episode_length:
                 self.state, self.age = choose(self.starts, 0, self.bits()), 0
             self.push(self.explore())
-        while self.stack[self.depth - 1].choice >= self.n_actions:
-            choice = self.stack[self.depth - 1].choice
-            self.push(choose(self.policies, self.row(choice), self.bits()))
-        choice, before = self.stack[self.depth - 1].choice, self.state
-        reward = self.rewards[before * self.n_actions + choice]
-        self.state = choose(self.moves, choice * self.n_states + before, self.bits())
+        before = self.state
+        reward = self.rewards[before * self.n_actions + self.act()]
         self.age = self.episode_length if self.ends[before] else self.age + 1
         for i in range(self.depth):
             self.stack[i].earned += self.stack[i].weight * reward
             self.stack[i].weight *= self.discount
         while self.depth:
             frame = self.stack + self.depth - 1
-            if frame.choice >= self.n_actions and frame.weight > FORGOTTEN:
-                if self.chance() >= self.stops[self.row(frame.choice)]:
-                    break
+            if frame.weight > FORGOTTEN and not self.has_ended(frame.choice):
+                break
             self.learn(frame)
             self.depth -= 1
 
@@ -128,18 +172,3 @@ cdef class Learner:
             if count < 0:
                 break
         return pair - first
-
-    cdef inline void push(self, Py_ssize_t choice) noexcept nogil:
-        self.stack[self.depth] = Frame(choice, self.state, 0, 1)
-        self.depth += 1
-
-    cdef inline Py_ssize_t row(self, Py_ssize_t option) noexcept nogil:
-        return (option - self.n_actions) * self.n_states + self.state
-
-    cdef inline uint64_t bits(self) noexcept nogil:
-        self.position += 1
-        return random_bits(self.seed, self.position)
-
-    cdef inline double chance(self) noexcept nogil:
-        self.position += 1
-        return uniform(self.seed, self.position)

@@ -19,8 +19,8 @@ from markovx._core.labelled import Floats
 from markovx.io.atomic import write_atomically
 from markovx.io.limits import check_expansion
 from markovx.io.text import FilePath, read_blocks
+from markovx.mdp.base import signed
 from markovx.pomdp.policy import MOST_ACTIONS, AlphaPolicy, PolicyGraph
-from markovx.pomdp.tables import signed
 
 _NO_SUCCESSOR = ("X", "-")  # for an observation that cannot happen
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum
 from functools import partial
@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from markovx._core.arguments import whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
-from markovx._core.value import Value
 from markovx.chain.graphs import Graph, Mask, as_graph
+from markovx.mdp.base import DecisionProcess
 from markovx.mdp.model import MDP
 from markovx.mdp.multistep import Course, Endless, multistep_model
 from markovx.mdp.option import Option
 from markovx.mdp.policies import mixed, read_policy
 from markovx.mdp.reading import read_flag
-from markovx.mdp.results import Learned, Solution
+from markovx.mdp.results import Episodes, Learned, Solution
+from markovx.mdp.simulation import walk_with_options
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
@@ -30,10 +32,11 @@ if TYPE_CHECKING:
 _Extra = Enum("_Extra", "FADED")
 
 
-class OptionsMDP(Value):
+class OptionsMDP(DecisionProcess):
     """A decision process whose choices are its A actions and then its O options.
 
-    `MDP.with_options` makes one, and describes the parameters.
+    `MDP.with_options` makes one, and describes the parameters. `actions` names all the choices,
+    and `rewards`, of shape (N, A + O), has what each earns until it ends, discounted.
 
     Examples
     --------
@@ -52,6 +55,12 @@ class OptionsMDP(Value):
         self._actions = Names([*mdp.actions, *names], mdp.n_actions + len(names), "action")
         self._courses: list[Course] = []
         self._flat = self._flatten()
+        self._states, self._initial, self._rewards = (
+            mdp._states,
+            mdp.initial,
+            self._flat.rewards[:-1],
+        )
+        self._discount, self._minimize = mdp.discount, mdp.minimize
 
     @property
     def mdp(self) -> MDP:
@@ -69,33 +78,14 @@ class OptionsMDP(Value):
         return self._primitives
 
     @property
-    def states(self) -> Sequence[Hashable]:
-        """The names of the states."""
-        return self._mdp.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The names of the actions and then of the options."""
-        return self._actions.values
-
-    @property
     def allowed(self) -> Mask:
         """Whether each choice is open in each state, of shape (N, A + O)."""
         return self._flat.allowed[:-1]
 
     @property
-    def rewards(self) -> Floats:
-        """The expected discounted reward of each choice until it ends, of shape (N, A + O)."""
-        return self._flat.rewards[:-1]
-
-    @property
     def transitions(self) -> tuple[Graph, ...]:
         """For each choice, sparse: the expectation of ``discount**steps`` on ending in a state."""
-        return tuple(self._mdp.discount * as_graph(m)[:-1, :-1] for m in self._flat.transitions)
-
-    def index(self, name: Hashable) -> int:
-        """Return the position of the state with this name."""
-        return self._mdp.index(name)
+        return tuple(self._discount * as_graph(m)[:-1, :-1] for m in self._flat.transitions)
 
     def with_options(
         self, options: Iterable[Option], *, primitives: bool | None = None
@@ -116,14 +106,40 @@ class OptionsMDP(Value):
             flat,
             values=flat.values[:-1],
             indices=flat.indices[:-1],
-            _states=self._mdp._states,
+            _states=self._states,
             _back_up=partial(_without_last, flat),
         )
 
     def evaluate(self, policy: Any) -> Floats:
         """Return the values of a policy over actions and options, as `MDP.evaluate` does."""
-        weights = read_policy(policy, self._mdp._states, self._actions, self.allowed)
+        weights = read_policy(policy, self._states, self._actions, self.allowed)
         return self._flat.evaluate(np.vstack([weights, self._flat.allowed[-1]]))[:-1]
+
+    def simulate(
+        self,
+        policy: Any,
+        steps: int,
+        *,
+        start: Any = None,
+        count: int | None = None,
+        rng: Seed = None,
+    ) -> Episodes:
+        """Run a policy over actions and options for `steps` primitive steps, like `MDP.simulate`.
+
+        The policy chooses again only when its last choice has ended. The result has the primitive
+        actions that were taken.
+
+        Examples
+        --------
+        >>> import markovx as mx
+        >>> grow = mx.Option([0], "wait", [2], name="grow")
+        >>> plan = mx.examples.forest(fire=0).with_options([grow])
+        >>> plan.simulate(["grow", "cut", "cut"], 4, start=0, rng=0).actions.tolist()
+        ['wait', 'wait', 'cut', 'wait']
+        """
+        weights = read_policy(policy, self._states, self._actions, self.allowed)
+        walk = partial(walk_with_options, weights, self._courses)
+        return self._mdp._episodes(walk, whole_number(steps, "steps"), start, count, rng)
 
     def learn(
         self,

@@ -18,10 +18,10 @@ from markovx._core.progress import progress
 from markovx._core.sampling import Rows, new_seed
 from markovx._kernels.experience import Learner
 from markovx._kernels.sampling import RowSampler
-from markovx.chain.graphs import Indices, Mask, as_graph
+from markovx.chain.graphs import Indices, Mask
 from markovx.mdp.bellman import Bellman
 from markovx.mdp.multistep import Course
-from markovx.mdp.simulation import rows_of
+from markovx.mdp.simulation import rows_of, stacked
 from markovx.mdp.structure import Moves
 
 LEARNERS = ("q", "intra-option")
@@ -66,18 +66,14 @@ def learn(
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Return the Q-values and the visits, each of shape (N, choices)."""
-    from scipy.sparse import csr_array, vstack
-
     n, n_choices = available.shape
     moves, starts = Moves(bellman.matrices), Rows.of_vector(start).sampler
     policies, user_starts, users, shares = starts, None, None, None
     if courses:
-        # Each policy covers only the choices before its own option.
-        parts = [(c.choices.data, c.choices.indices, c.choices.indptr) for c in courses]
-        stacked = as_graph(vstack([csr_array(part, shape=available.shape) for part in parts]))
-        policies = rows_of(stacked).sampler
+        choices = stacked([course.choices for course in courses])
+        policies = rows_of(choices).sampler
         if habits.method == "intra-option":
-            entries = stacked.tocoo()
+            entries = choices.tocoo()
             options, states = np.divmod(entries.row.astype(np.intp), n)
             pairs = states * n_choices + entries.col
             order = np.argsort(pairs, kind="stable")
@@ -88,7 +84,7 @@ def learn(
         policies,
         starts,
         bellman.rewards,
-        np.array([course.stops for course in courses]),
+        np.reshape([course.stops for course in courses], (-1, n)),
         np.ascontiguousarray(available),
         np.asarray(moves.stays().all(axis=1)),
         user_starts,

@@ -15,14 +15,13 @@ from markovx._core.arguments import check_result_size, one_of, proportion, whole
 from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
-from markovx._core.notebook import labelled
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import read_only
-from markovx.chain.base import Process
 from markovx.chain.graphs import Graph, Mask
 from markovx.chain.model import MarkovChain
 from markovx.mdp import simulation
 from markovx.mdp.average import solve_average
+from markovx.mdp.base import DecisionProcess, signed
 from markovx.mdp.bellman import Bellman, Follower, compact
 from markovx.mdp.discounted import METHODS, Found, policy_values, solve_discounted
 from markovx.mdp.environments import read_environment
@@ -41,7 +40,6 @@ from markovx.mdp.reading import (
 )
 from markovx.mdp.results import AverageSolution, Episodes, Learned, Plan, Solution
 from markovx.mdp.stack import Stack, names_of
-from markovx.mdp.structure import Moves
 from markovx.mdp.subgoals import head_for
 from markovx.mdp.total import Ending, NoTotal, solve_total
 
@@ -50,7 +48,7 @@ if TYPE_CHECKING:
     from markovx.mdp.hierarchy import OptionsMDP
 
 
-class MDP(Process):
+class MDP(DecisionProcess):
     """A Markov decision process with N states and A actions.
 
     Parameters
@@ -132,34 +130,9 @@ class MDP(Process):
         return self._transitions.value
 
     @property
-    def rewards(self) -> Floats:
-        """The expected reward or cost of each action in each state, of shape (N, A)."""
-        return self._rewards
-
-    @property
-    def discount(self) -> float:
-        """What a reward one step later is worth."""
-        return self._discount
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The names of the actions, in the order of every array."""
-        return self._actions.values
-
-    @property
-    def n_actions(self) -> int:
-        """The number of actions."""
-        return len(self._actions)
-
-    @property
     def allowed(self) -> Mask:
         """Whether each state allows each action, of shape (N, A)."""
         return self._allowed
-
-    @property
-    def minimize(self) -> bool:
-        """Whether the rewards are costs."""
-        return self._minimize
 
     def solve(
         self, *, method: str = "auto", tolerance: float = 1e-6, max_iter: int = 100_000
@@ -288,24 +261,12 @@ class MDP(Process):
         [2, 0, 0]
         """
         steps = whole_number(steps, "steps")
-        n_runs = 1 if count is None else whole_number(count, "count", least=1)
-        width = 32 + self._states.array.itemsize + self._actions.array.itemsize
-        check_result_size(n_runs * (steps + 1) * width, "The simulation")
-        generator, matrices = np.random.default_rng(rng), self._bellman.matrices
-        starts = Rows.of_vector(self._start(start)).draw(np.zeros(n_runs, np.int32), generator)
         if isinstance(policy, Plan) and policy.indices.ndim > 1:
             schedule = read_schedule(policy, steps, self._states, self._actions, self._allowed)
-            states, actions = simulation.walk_in_time(
-                Moves(matrices).rows, schedule, starts, generator
-            )
+            walk = partial(simulation.walk_in_time, schedule)
         else:
-            states, actions = simulation.walk(
-                matrices, self._weights(policy), starts, steps, generator
-            )
-        rewards = self._rewards[states[:, :-1], actions]
-        returns = rewards @ self._discount ** np.arange(steps)
-        parts = self._states.take(states), self._actions.take(actions), rewards, returns
-        return Episodes(*(part[0] if count is None else part for part in parts))
+            walk = partial(simulation.walk, self._weights(policy))
+        return self._episodes(walk, steps, start, count, rng)
 
     def learn(
         self,
@@ -390,6 +351,20 @@ class MDP(Process):
         choices = dict(zip(states, actions.tolist(), strict=True))
         return Option(None, choices, dict.fromkeys(self._names(targets.nonzero()[0]), 1), name=name)
 
+    def _episodes(
+        self, walk: simulation.Walk, steps: int, start: Any, count: int | None, rng: Seed
+    ) -> Episodes:
+        n_runs = 1 if count is None else whole_number(count, "count", least=1)
+        width = 32 + self._states.array.itemsize + self._actions.array.itemsize
+        check_result_size(n_runs * (steps + 1) * width, "The simulation")
+        generator = np.random.default_rng(rng)
+        starts = Rows.of_vector(self._start(start)).draw(np.zeros(n_runs, np.int32), generator)
+        states, actions = walk(self._bellman.matrices, starts, steps, generator)
+        rewards = self._rewards[states[:, :-1], actions]
+        returns = rewards @ self._discount ** np.arange(steps)
+        parts = self._states.take(states), self._actions.take(actions), rewards, returns
+        return Episodes(*(part[0] if count is None else part for part in parts))
+
     def _learn(
         self,
         courses: Sequence[Course],
@@ -452,8 +427,7 @@ class MDP(Process):
             ) from None
 
     def _signed(self, amounts: Floats) -> Floats:
-        """Turn costs into rewards to maximise, or back."""
-        return 0.0 - amounts if self._minimize else amounts
+        return signed(amounts, self._minimize)
 
     def _q_values(self, values: Floats) -> Floats:
         check_result_size(16 * values.size * self.n_actions, "The table of Q-values")
@@ -482,9 +456,6 @@ class MDP(Process):
             "minimize": self._minimize,
             **self._shared_parameters(),
         }
-
-    def _shown(self) -> dict[str, Any]:
-        return labelled(super()._shown(), rewards=("states", "actions"))
 
 
 def _check_limits(tolerance: float, max_iter: int) -> int:

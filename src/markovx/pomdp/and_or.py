@@ -19,12 +19,13 @@ from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
 from markovx.chain.graphs import Indices
+from markovx.mdp.base import signed
 from markovx.pomdp.bounds import settled_bounds
 from markovx.pomdp.model import POMDP
 from markovx.pomdp.planner import Finding, Options, Planner
 from markovx.pomdp.policy import AlphaPolicy
 from markovx.pomdp.simulator import Simulator
-from markovx.pomdp.tables import Positions, signed
+from markovx.pomdp.tables import Positions
 from markovx.pomdp.world import Belief, Tabular
 
 if TYPE_CHECKING:

@@ -22,12 +22,12 @@ from markovx._core.labelled import Floats
 from markovx._kernels import widest_build
 from markovx.pomdp import controller
 from markovx.pomdp.anytime import Limits, Outcome, Snapshot
-from markovx.pomdp.backup import Plans, back_up
+from markovx.pomdp.backup import Plans
 from markovx.pomdp.bounds import first_bounds, one_for_each_action, value_at
+from markovx.pomdp.rescue import rescue
 from markovx.pomdp.tables import Tables
 
 _PRECISION = 2.0**-40  # as a share of the largest possible value
-_RESCUE_BELIEFS = 8
 
 
 class _Iterate(NamedTuple):
@@ -123,7 +123,7 @@ def exact_finite(tables: Tables, limits: Limits, horizon: int) -> Iterator[Snaps
         yield Snapshot(
             tables.rewards.min() * worth + weight * alphas.min(),
             tables.rewards.max() * worth + weight * (alphas.max() + lost),
-            partial(_rescue, tables, stages, len(stages), left, witnesses, lost),
+            partial(rescue, tables, limits, stages, horizon, left, witnesses, lost),
         )
         limits.check(n_bytes)
         stepper = stepper or _Stepper(tables, limits, horizon)
@@ -133,20 +133,3 @@ def exact_finite(tables: Tables, limits: Limits, horizon: int) -> Iterator[Snaps
         n_bytes += alphas.nbytes + 4 * len(alphas) * (tables.n_observations + 1)
     value = value_at(tables.initial, alphas)
     yield Snapshot(value, value + lost, lambda: Outcome(value, value + lost, stages[::-1]))
-
-
-def _rescue(
-    tables: Tables, stages: list[Plans], n_done: int, left: int, witnesses: Floats, lost: float
-) -> Outcome:
-    """Fill in the steps that are left with point-based backups, and bound them by the MDP's."""
-    stages = stages[:n_done]
-    alphas = stages[-1].alphas if stages else np.zeros((1, tables.n_states))
-    beliefs = np.vstack([tables.initial, witnesses[:_RESCUE_BELIEFS]])
-    q = alphas + lost
-    for _ in range(left):
-        stages.append(back_up(tables, alphas, beliefs))
-        alphas = stages[-1].alphas
-        q = tables.rewards + tables.discount * (tables.moves @ q.max(axis=0)).reshape(
-            -1, q.shape[1]
-        )
-    return Outcome(value_at(tables.initial, alphas), value_at(tables.initial, q), stages[::-1])

@@ -13,8 +13,8 @@ from markovx._core.arguments import check_result_size, positive_number, whole_nu
 from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.notebook import labelled
-from markovx.chain.base import Process
 from markovx.chain.graphs import Graph
+from markovx.mdp.base import DecisionProcess, signed
 from markovx.mdp.model import MDP
 from markovx.mdp.reading import read_discount, read_flag, read_rewards
 from markovx.mdp.stack import Stack, names_of
@@ -29,13 +29,13 @@ from markovx.pomdp.reading import (
 )
 from markovx.pomdp.results import History, Returns, Solution
 from markovx.pomdp.simulate import Agent, Rule, as_agent, run_agent, run_graph
-from markovx.pomdp.tables import Positions, Tables, signed
+from markovx.pomdp.tables import Positions, Tables
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
 
 
-class POMDP(Process):
+class POMDP(DecisionProcess):
     """A decision process with N hidden states, A actions and O observations.
 
     Parameters
@@ -110,34 +110,9 @@ class POMDP(Process):
         return self._emissions.value
 
     @property
-    def rewards(self) -> Floats:
-        """The expected reward or cost of each action in each state, of shape (N, A)."""
-        return self._rewards
-
-    @property
-    def discount(self) -> float:
-        """What a reward one step later is worth."""
-        return self._discount
-
-    @property
-    def minimize(self) -> bool:
-        """Whether the rewards are costs."""
-        return self._minimize
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The names of the actions, in the order of every array."""
-        return self._actions.values
-
-    @property
     def observations(self) -> Sequence[Hashable]:
         """The names of the observations, in the order of every array."""
         return self._observations.values
-
-    @property
-    def n_actions(self) -> int:
-        """The number of actions."""
-        return len(self._actions)
 
     @property
     def n_observations(self) -> int:
@@ -235,8 +210,8 @@ class POMDP(Process):
         memory_limit : float, optional
             In bytes. By default a quarter of the machine's memory.
         horizon : int, optional
-            The number of steps, if they do not go on for ever. At a limit, each step that is left
-            still gets a quick backup, so a long horizon overruns it.
+            The number of steps, if they do not go on for ever. At a limit, the steps that are left
+            get approximate plans, in a further tenth of `time_limit` and a second at most.
         beliefs : int
             How many beliefs "perseus" samples.
         rng : seed or Generator, optional
@@ -370,7 +345,7 @@ class POMDP(Process):
         return self._policy(
             [
                 Plans(
-                    signed(stage.alphas[:, order], stage.minimize),
+                    signed(np.ascontiguousarray(stage.alphas[:, order]), stage.minimize),
                     stage.positions_among(self._actions),
                     stage.successors,
                 )
@@ -385,22 +360,7 @@ class POMDP(Process):
         return Tables.of(*matrices, rewards, self._discount, self._initial)
 
     def _policy(self, stages: Sequence[Plans]) -> AlphaPolicy:
-        """Name the plans of each step."""
-
-        def named(plans: Plans, successors: Any, later: Any) -> AlphaPolicy:
-            return AlphaPolicy(
-                signed(plans.alphas, self._minimize),
-                [self.actions[a] for a in plans.actions.tolist()],
-                states=self._states,
-                choices=self.actions,
-                minimize=self._minimize,
-                successors=successors,
-                later=later,
-            )
-
-        return named(
-            stages[0], stages[0].successors, [named(x, x.successors, None) for x in stages[1:]]
-        )
+        return AlphaPolicy._of_stages(stages, self._states, self._actions, self._minimize)
 
     def _plans_of(self, graph: PolicyGraph) -> tuple[Positions, Positions]:
         if graph.successors.shape[1] != self.n_observations:
@@ -430,5 +390,4 @@ class POMDP(Process):
         }
 
     def _shown(self) -> dict[str, Any]:
-        emissions = ("actions", "states", "observations")
-        return labelled(super()._shown(), emissions=emissions, rewards=("states", "actions"))
+        return labelled(super()._shown(), emissions=("actions", "states", "observations"))

@@ -14,13 +14,14 @@ from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx._core.notebook import Shown
 from markovx.chain.graphs import Indices
+from markovx.mdp.base import signed
 from markovx.mdp.reading import position_of
 from markovx.pomdp.model import POMDP
 from markovx.pomdp.particles import Particles
 from markovx.pomdp.results import Decision
 from markovx.pomdp.simulate import Agent
 from markovx.pomdp.simulator import Simulator
-from markovx.pomdp.tables import Positions, signed
+from markovx.pomdp.tables import Positions
 from markovx.pomdp.world import Belief, Tabular, World
 
 if TYPE_CHECKING:

@@ -13,12 +13,14 @@ from markovx._core.arguments import whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, read_matrix, read_numbers, shape_of
 from markovx._core.names import Names, plain
+from markovx._core.stochastic import read_only
 from markovx._core.value import Value
 from markovx.chain.graphs import as_dense
+from markovx.mdp.base import signed
 from markovx.mdp.reading import position_of, read_flag
-from markovx.pomdp.backup import best_at, lay_out
+from markovx.pomdp.backup import Plans, best_at, lay_out
 from markovx.pomdp.reading import read_beliefs
-from markovx.pomdp.tables import Positions, signed
+from markovx.pomdp.tables import Positions
 
 MOST_ACTIONS = 1 << 24
 
@@ -243,6 +245,33 @@ class AlphaPolicy(_Nodes):
     @cached_property
     def _vectors(self) -> Any:
         return lay_out(signed(self._alphas, self._minimize))
+
+    @classmethod
+    def _of_stages(
+        cls, stages: Sequence[Plans], states: Names, choices: Names, minimize: bool
+    ) -> AlphaPolicy:
+        """Take over a solver's plans for each step, which may be too many to check or copy."""
+
+        def named(plans: Plans) -> AlphaPolicy:
+            policy = cls.__new__(cls)
+            vars(policy).update(
+                _alphas=read_only(signed(plans.alphas, minimize)),
+                _indices=read_only(plans.actions),
+                _successors=None if plans.successors is None else read_only(plans.successors),
+                _states=states,
+                _choices=choices,
+                _has_choices=True,
+                _minimize=minimize,
+                _later=(),
+            )
+            return policy
+
+        # Steps that share their plans share a policy.
+        first, later = named(stages[0]), stages[1:]
+        distinct = dict(zip(map(id, later), later, strict=True))
+        policies = {key: named(plans) for key, plans in distinct.items()}
+        first._later = tuple(map(policies.__getitem__, map(id, later)))
+        return first
 
     def _kind(self) -> tuple[Any, ...]:
         return self._states, self.choices, self._minimize

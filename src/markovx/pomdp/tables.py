@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.sampling import Rows
-from markovx.chain.graphs import Graph, Indices, Mask, as_graph, sources_of
+from markovx.chain.graphs import Graph, Indices, Mask, as_graph
+from markovx.mdp.simulation import rows_of
 
 Positions: TypeAlias = NDArray[np.int32]
 
@@ -85,12 +86,12 @@ class Tables:
     @cached_property
     def move_sampler(self) -> Rows:
         """Draws the next state."""
-        return _sampler(self.moves)
+        return rows_of(self.moves)
 
     @cached_property
     def signal_sampler(self) -> Rows:
         """Draws the observation."""
-        return _sampler(self.signals)
+        return rows_of(self.signals)
 
     @cached_property
     def is_final(self) -> Mask:
@@ -142,14 +143,5 @@ def draw_states(belief: Floats, count: int, rng: np.random.Generator) -> Positio
     return Rows.of_vector(belief).draw(np.zeros(count, dtype=np.int32), rng)
 
 
-def signed(amounts: Any, minimize: bool) -> Any:
-    """Turn costs into rewards to maximise, or back."""
-    return 0.0 - amounts if minimize else amounts
-
-
 def _stacked(graph: Graph) -> Stacked:
     return Stacked(graph.indptr.astype(np.intp), graph.indices.astype(np.int32), graph.data)
-
-
-def _sampler(graph: Graph) -> Rows:
-    return Rows(sources_of(graph).astype(np.intp), graph.indices.astype(np.intp), graph.data)
