@@ -36,6 +36,20 @@ def test_stopping_early_at_discount_one_blames_no_cycle():
         assert mdp.solve(max_iter=1).error_bound == np.inf
 
 
+@pytest.mark.parametrize("cost", [1e-20, 1e-10, 1])
+def test_a_loop_whose_cost_is_lost_in_the_values_does_not_cancel_out(cost):
+    ending = [[0, 0, 1], [0.5, 0, 0.5], [0, 0, 1]]
+    mdp = mx.MDP([np.eye(3), ending], [[-cost, -1e15], [-cost, 1e8], [0, 0]], 1)
+    solution = mdp.solve(tolerance=1e3)
+    assert abs(solution.values - [-1e15, 1e8 - 5e14, 0]).max() <= solution.error_bound <= 1e3
+
+
+def test_a_bound_that_cannot_be_tightened_is_a_warning_and_no_refusal():
+    mdp = mx.MDP([np.eye(2), [[0, 1], [0, 1]]], [[-1, -1e15], [0, 0]], 1)
+    with pytest.warns(mx.ConvergenceWarning, match="Rounding"):
+        assert mdp.solve().values.tolist() == [-1e15, 0]
+
+
 def test_q_cannot_be_changed_through_the_values():
     for values in (FOREST.solve().values, FOREST.solve_average().bias):
         with pytest.raises(ValueError, match="read-only"):

@@ -12,6 +12,7 @@ that can be collected of the residuals ``q - v``: a total reward problem again.
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from markovx.mdp.linear import linear_program
 from markovx.mdp.structure import EndComponents, Moves
 
 _MOST_PROOF_ITERATIONS = 1_000
+_TIE = 16  # in rounding errors of a backup
 
 
 class NoTotal(Exception):
@@ -81,16 +83,18 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
     below = ending.total(np.abs(residual) + bellman.noise(values)).max()
     floored = np.where(may_rest, np.maximum(values, 0), values)
     try:
-        above = (upper_bound(bellman, floored, rests, policy) - values).max()
+        above = (_bound_past_ties(bellman, moves, floored, rests, policy) - values).max()
     except NoTotal:
-        if iterations < max_iter:
+        # Only a cycle with a gain in it can cancel out. Further iterations may show that it gains.
+        in_cycles = bellman.rewards[moves.end_components(allowed).inner]
+        if iterations < max_iter and (in_cycles > 0).any():
             raise
-        # The cycle may be one that gains, which only further iterations would show.
         return Found(values, policy, np.inf, iterations)
     if 2 * above > tolerance:
         ended = np.asarray(moves.stays().all(axis=1)) & may_rest
-        capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
-        above = min(above, (capped - values).max())
+        with suppress(NoTotal):  # the first bound stands
+            capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
+            above = min(above, (capped - values).max())
     # Twice, for the rounding in the two bounds themselves.
     return Found(values, policy, 2 * float(max(below, above)), iterations)
 
@@ -98,7 +102,7 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
 def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: Policy) -> Floats:
     """Return a w, no less than `values`, that no backup raises. `policy` must come to rest."""
     values = rests.level(values)
-    # Within a component w is constant and the rewards are 0, so those backups hold exactly.
+    # Within a component w is constant and no reward is positive, so those backups hold exactly.
     excess = bellman.q_values(values) - values[:, np.newaxis] + bellman.noise(values)
     margin = bellman.noise(values) + np.finfo(np.float64).tiny
     residuals = Bellman(bellman.matrices, np.where(rests.inner, 0.0, excess + margin), 1.0)
@@ -113,6 +117,18 @@ def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: 
     rise = np.where(rests.inner, 0.0, residuals.q_values(extra) - extra[:, np.newaxis])
     is_proof = rise.max() + residuals.noise(extra) <= margin or not extra.any()
     return values + (extra if is_proof else np.inf)
+
+
+def _bound_past_ties(
+    bellman: Bellman, moves: Moves, values: Floats, rests: EndComponents, policy: Policy
+) -> Floats:
+    """Return an `upper_bound`, also where a cycle costs too little to show in the values."""
+    try:
+        return upper_bound(bellman, values, rests, policy)
+    except NoTotal:
+        shortfall = values[:, np.newaxis] - bellman.q_values(values)
+        is_cheap = (bellman.rewards <= 0) & (shortfall <= _TIE * bellman.noise(values))
+        return upper_bound(bellman, values, moves.end_components(is_cheap | rests.inner), policy)
 
 
 def _capped_bound(
@@ -142,10 +158,19 @@ def _iterate(
 ) -> tuple[Floats, Ending, int]:
     """Improve `greedy`'s policy in place, and return its values."""
     bellman, policy, iterations = greedy.bellman, greedy.policy, 0
+    improved = policy.copy()
     with progress(None, "Solving", "iteration") as advance:
         while True:
             ending = Ending(bellman.matrix_of(policy))
-            values = ending.values(bellman.rewards_of(policy), reason)
+            try:
+                values = ending.values(bellman.rewards_of(policy), reason)
+            except NoTotal:
+                if not n_sweeps:
+                    raise
+                # Sweeps add up rounding errors, so only a plain improvement may prove a gain.
+                policy[:], n_sweeps = improved, 0
+                greedy.refresh()
+                continue
             iterations += 1
             if iterations == max_iter:
                 return values, ending, iterations
@@ -156,6 +181,7 @@ def _iterate(
             rising = greedy.improve(values, slack).values
             if np.array_equal(policy, before):
                 return values, ending, iterations
+            improved[:] = policy
             for sweep in range(n_sweeps):
                 if bellman.kernel.relax(rising, policy, 0, slack, sweep % 2 == 1) <= slack:
                     break
