@@ -3,9 +3,12 @@ from itertools import product
 import numpy as np
 import pytest
 from mdp_support import dense, random_mdp
+from scipy.sparse import csr_array
 
 import markovx as mx
+from markovx.mdp.bellman import Bellman, Greedy
 from markovx.mdp.discounted import METHODS
+from markovx.mdp.sweeping import Sweeps
 
 
 def values_of(mdp, policy):
@@ -90,6 +93,31 @@ def test_methods_agree_with_quantecon(name):
             # QuantEcon's own rounding is the 1e-10.
             assert abs(solution.values - theirs).max() - 1e-10 <= solution.error_bound <= tolerance
             assert abs(mdp.evaluate(solution) - theirs).max() - 1e-10 <= 2 * solution.error_bound
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 9, 17, 33])
+def test_sweeps_in_bands_agree_with_the_reference(isa, monkeypatch, n):
+    monkeypatch.setattr("markovx.mdp.sweeping._MOST_CELLS_PER_ENTRY", 100)
+    mdp = random_mdp(1, n=n, discount=0.6, successors=3)
+    rewards = np.where(mdp.allowed, mdp.rewards, -np.inf)
+    greedy = Greedy(Bellman(list(map(csr_array, dense(mdp))), rewards, 0.6))
+    monkeypatch.delattr(Sweeps, "run")
+    found = Sweeps(greedy).start(0, 1e-12) + greedy.first.low / 0.4
+    expected = mx.reference.mdp.value_iteration(dense(mdp), rewards, 0.6, 1e-11)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-10)
+
+
+def test_a_grid_larger_than_the_window_settles_in_bands(isa, monkeypatch):
+    mdp = hills(130).replace(discount=0.9)
+    monkeypatch.delattr(Sweeps, "run")
+    np.testing.assert_allclose(mdp.solve().values, mdp.solve(method="value").values, atol=2e-6)
+
+
+def test_a_corridor_passes_from_bands_to_ordered_sweeps():
+    hall = mx.examples.grid_world(["G" + "." * 999], slip=0, step_reward=0, discount=0.99)
+    solution = hall.solve()
+    np.testing.assert_allclose(solution.values[1:1000], 0.99 ** np.arange(999), atol=1e-6)
+    assert solution.iterations < 4
 
 
 def test_stopping_short_warns_and_keeps_a_true_bound():

@@ -6,7 +6,9 @@ cimport cython
 from libc.float cimport FLT_EPSILON, FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
 
+from markovx._kernels.actions cimport Matrix, int32s, matrices_of, prefetch
 from markovx._kernels.lanes cimport (
     WIDTH,
     enter_float_mode,
@@ -26,10 +28,6 @@ cdef double LEAST_LEAK = 1e-9
 cdef double MOST_STALE = 0.35
 
 
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
-
-
 cdef enum:
     BLOCK = 2048
     AHEAD = 16  # rows between asking memory for one and using it
@@ -38,16 +36,6 @@ cdef enum:
 cdef struct Pair:
     int32_t state
     int32_t action
-
-
-cdef struct Matrix:
-    const double* weights
-    const int32_t* starts  # NULL if the matrix is dense
-    const int32_t* columns
-
-
-cdef inline int32_t* int32s(object array) except? NULL:
-    return <int32_t*>span_of(array, sizeof(int32_t)).data
 
 
 cdef inline float* floats(object array) except? NULL:
@@ -118,28 +106,22 @@ cdef inline double expected(
 @cython.final
 cdef class Backups:
     cdef object arrays
-    cdef Matrix* matrices
+    cdef vector[Matrix] matrices
     cdef const double* rewards
     cdef Py_ssize_t n_states, n_actions
     cdef double discount
 
     def __cinit__(self, matrices, rewards, double discount):
-        cdef Py_ssize_t a
         self.arrays = matrices, rewards
         self.n_states, self.n_actions = rewards.shape
         self.rewards, self.discount = doubles(rewards), discount
-        self.matrices = <Matrix*>allocate(self.n_actions * sizeof(Matrix) // sizeof(double))
-        for a, (weights, starts, columns) in enumerate(matrices):
-            self.matrices[a] = Matrix(doubles(weights), int32s(starts), int32s(columns))
-
-    def __dealloc__(self):
-        release(<double*>self.matrices)
+        self.matrices = matrices_of(matrices)
 
     cdef inline double backup(
         self, Py_ssize_t state, Py_ssize_t action, const double* values
     ) noexcept nogil:
         return self.rewards[state * self.n_actions + action] + self.discount * expected(
-            self.matrices + action, state, values, self.n_states
+            self.matrices.data() + action, state, values, self.n_states
         )
 
     def q_values(self, values, out, Py_ssize_t first, Py_ssize_t last):
@@ -200,8 +182,8 @@ cdef class Backups:
                     if i + 2 * AHEAD < n_rivals:
                         s, a = rivals[i + 2 * AHEAD].state, rivals[i + 2 * AHEAD].action
                         prefetch(self.rewards + s * n_actions + a)
-                        fetch_bounds(self.matrices + a, s)
-                        fetch(self.matrices + rivals[i + AHEAD].action, rivals[i + AHEAD].state)
+                        fetch_bounds(self.matrices.data() + a, s)
+                        fetch(&self.matrices[rivals[i + AHEAD].action], rivals[i + AHEAD].state)
                     s, a = rivals[i].state, rivals[i].action
                     q = self.backup(s, a, v)
                     ceiling[s * n_actions + a] = rounded_up(q - drift)
@@ -238,7 +220,7 @@ cdef class Backups:
 
     cdef inline double repeats(self, Py_ssize_t state, Py_ssize_t action) noexcept nogil:
         """Return the discounted number of steps before a state is left, or 1 if that is huge."""
-        cdef const Matrix* matrix = self.matrices + action
+        cdef const Matrix* matrix = self.matrices.data() + action
         cdef double stay = 0
         cdef Py_ssize_t k
         if matrix.starts == NULL:
@@ -277,7 +259,7 @@ cdef class PolicyRows:
 
     def take_up(self, policy, Py_ssize_t first, Py_ssize_t last):
         cdef const int32_t* wanted = int32s(policy)
-        cdef const Matrix* matrices = self.backups.matrices
+        cdef const Matrix* matrices = self.backups.matrices.data()
         cdef Py_ssize_t s, k, a, end
         with nogil:
             for s in range(first, last):
@@ -340,6 +322,7 @@ cdef class OrderedPolicy:
     def arrange(self, policy, order, double offset, double foresight):
         cdef const int32_t* actions = int32s(policy)
         cdef const Py_ssize_t* states = indices(order)
+        cdef const Matrix* matrices = self.backups.matrices.data()
         cdef const Matrix* matrix
         cdef Py_ssize_t i, k, s, rank, first, end = 0
         cdef Py_ssize_t n = self.backups.n_states, n_actions = self.backups.n_actions
@@ -350,12 +333,12 @@ cdef class OrderedPolicy:
             for i in range(n):
                 if i + 2 * AHEAD < n:
                     s = states[i + 2 * AHEAD]
-                    fetch_bounds(self.backups.matrices + actions[s], s)
+                    fetch_bounds(matrices + actions[s], s)
                     prefetch(self.backups.rewards + s * n_actions + actions[s])
                     s = states[i + AHEAD]
-                    fetch(self.backups.matrices + actions[s], s)
+                    fetch(matrices + actions[s], s)
                 s, first, stay, stale = states[i], end, 0, 0
-                matrix = self.backups.matrices + actions[s]
+                matrix = matrices + actions[s]
                 for k in range(matrix.starts[s], matrix.starts[s + 1]):
                     rank, weight = self.ranks[matrix.columns[k]], discount * matrix.weights[k]
                     self.columns[end], self.weights[end] = rank, weight

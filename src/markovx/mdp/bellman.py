@@ -60,9 +60,8 @@ class Bellman:
         self.is_dense = isinstance(matrices[0], np.ndarray)
         self.n_entries = sum(int(matrix.size) for matrix in matrices)
         self.build = build_of("bellman", self.n_states)
-        self.kernel: Backups = self.build.Backups(
-            [_arrays(matrix) for matrix in matrices], rewards, discount
-        )
+        self.arrays = [_arrays(matrix) for matrix in matrices]
+        self.kernel: Backups = self.build.Backups(self.arrays, rewards, discount)
 
     def at_discount(self, discount: float) -> Bellman:
         """Return the operator with another discount."""

@@ -123,7 +123,7 @@ class _Automatic:
             self._sweeps = Sweeps(greedy)
             if not bellman.is_dense:
                 # On a grid, an elimination costs about as much as these rounds.
-                return self._sweeps.run(math.isqrt(bellman.n_states) // 10 + 1, goal)
+                return self._sweeps.start(math.isqrt(bellman.n_states) // 10 + 1, goal)
         self._sweeps.restart(*_split_values(greedy, backup.values))
         return self._sweeps.run(_ROUNDS_PER_ELIMINATION, goal)
 
