@@ -13,7 +13,6 @@ from markovx._core.arguments import whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, read_matrix, read_numbers, shape_of
 from markovx._core.names import Names, plain
-from markovx._core.stochastic import read_only
 from markovx._core.value import Value
 from markovx.chain.graphs import as_dense
 from markovx.mdp.base import signed
@@ -253,11 +252,15 @@ class AlphaPolicy(_Nodes):
         """Take over a solver's plans for each step, which may be too many to check or copy."""
 
         def named(plans: Plans) -> AlphaPolicy:
+            alphas, actions, successors = plans
+            alphas = signed(alphas, minimize)
+            for array in (alphas, actions) if successors is None else (alphas, actions, successors):
+                array.flags.writeable = False
             policy = cls.__new__(cls)
             vars(policy).update(
-                _alphas=read_only(signed(plans.alphas, minimize)),
-                _indices=read_only(plans.actions),
-                _successors=None if plans.successors is None else read_only(plans.successors),
+                _alphas=alphas,
+                _indices=actions,
+                _successors=successors,
                 _states=states,
                 _choices=choices,
                 _has_choices=True,
