@@ -22,6 +22,17 @@ def test_ranks_are_within_the_tolerance(n, damping, weighted):
         assert np.abs(found - exact).sum() < 1e-10
 
 
+@pytest.mark.parametrize("weights", [[1], [1] * 9 + [3], [0, 0.3, 7]])
+@pytest.mark.parametrize("n", [1 << 14, 40_003])
+def test_a_graph_of_several_blocks(n, weights):
+    rng = np.random.default_rng(n)
+    links = sp.csr_array((rng.choice(weights, 3 * n), rng.integers(n, size=(2, 3 * n))), (n, n))
+    jumps, totals = rng.dirichlet(np.ones(n)), links.sum(axis=1)
+    ranks = mx.pagerank(links, personalization=jumps, tolerance=1e-14)
+    followed = 0.85 * ranks / np.where(totals, totals, 1) @ links
+    assert np.abs(followed + (1 - followed.sum()) * jumps - ranks).sum() < 1e-14
+
+
 @pytest.mark.parametrize("shift", [1, -1])
 def test_a_cycle_converges(shift):
     ranks = mx.pagerank(np.roll(np.eye(50), shift, 1), personalization={0: 1})

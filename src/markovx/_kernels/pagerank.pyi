@@ -1,24 +1,23 @@
-"""Node i links to ``targets[starts[i]:starts[i + 1]]``. Weights of None are all 1."""
-
 from markovx._kernels.fill import Nodes
 from markovx._kernels.layout import Floats, Indices
 
-def total_weights(starts: Indices, weights: Floats, totals: Floats) -> None:
-    """Write the total weight of each node's links."""
+class Ranking:
+    """Improves `ranks` in place. Node i links to ``targets[starts[i]:starts[i + 1]]``.
 
-def push(
-    starts: Indices,
-    targets: Nodes,
-    weights: Floats | None,
-    totals: Floats,
-    jumps: Floats,
-    damping: float,
-    ranks: Floats,
-    residuals: Floats,
-) -> float:
-    """Settle each node's residual in turn, and return the 1-norm of the new residuals."""
+    Each call returns the 1-norm of the residuals that it leaves.
+    """
 
-def follow(
-    starts: Indices, targets: Nodes, weights: Floats | None, shares: Floats, out: Floats
-) -> None:
-    """Add each node's share, times the link's weight, to each of its targets."""
+    def __init__(
+        self,
+        starts: Indices,
+        targets: Nodes,
+        weights: Floats,
+        jumps: Floats,
+        damping: float,
+        ranks: Floats,
+    ) -> None: ...
+    def start(self) -> float:
+        """Set the ranks to the jumps."""
+
+    def sweep(self) -> float:
+        """Settle each node's residual in turn."""

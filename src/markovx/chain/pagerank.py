@@ -1,8 +1,7 @@
 """PageRank: the stationary distribution of a walk that follows a link or, at times, jumps.
 
-Each node in turn takes up its residual and passes it along its links, which is Gauss-Seidel
-without a transpose. The residuals sum to 0, and their 1-norm over
-``1 - damping`` bounds the error.
+Each node in turn takes up its residual and passes it along its links, which is Gauss-Seidel.
+The residuals sum to 0, and their 1-norm over ``1 - damping`` bounds the error.
 """
 
 from __future__ import annotations
@@ -19,7 +18,7 @@ from markovx._core.labelled import Floats, read_matrix
 from markovx._core.names import Names
 from markovx._core.progress import progress
 from markovx._core.stochastic import probability_vector, state_names
-from markovx._kernels.pagerank import follow, push, total_weights
+from markovx._kernels.pagerank import Ranking
 from markovx.chain.graphs import Graph, arrays_of, sources_of
 
 MAX_SWEEPS = 100_000
@@ -68,7 +67,7 @@ def pagerank(
     real_number(tolerance, "tolerance", least=_LEAST_TOLERANCE)
     links, nodes = _read_graph(graph, weight)
     if personalization is None:
-        jumps = np.full(len(nodes), 1 / len(nodes))
+        jumps = np.broadcast_to(1 / len(nodes), len(nodes))
     else:
         jumps = probability_vector(personalization, nodes, "personalization", normalize=True)
     ranks = _solve(links, _read_weights(links, nodes), jumps, damping, tolerance)
@@ -94,8 +93,8 @@ def _read_graph(graph: Any, weight: str | None) -> tuple[Graph, Names]:
     return links.astype(np.float64, copy=False), nodes
 
 
-def _read_weights(links: Graph, nodes: Names) -> Floats | None:
-    """Return checked weights, or None if they are all equal."""
+def _read_weights(links: Graph, nodes: Names) -> Floats:
+    """Return checked weights."""
     weights = np.ascontiguousarray(links.data)
     lowest, highest = (weights.min(), weights.max()) if len(weights) else (1, 1)
     if not 0 <= lowest <= highest < np.inf:
@@ -105,32 +104,22 @@ def _read_weights(links: Graph, nodes: Names) -> Floats | None:
             f"The link from {source!r} to {target!r} has weight {weights[k]}, but weights must be "
             "finite and not negative."
         )
-    if lowest == highest > 0:
-        return None
     if lowest < _SAFE_WEIGHTS[0] or highest > _SAFE_WEIGHTS[1]:
-        # Dividing each row by its largest weight keeps its total, and the reciprocal, finite.
+        # Dividing each row by its largest weight keeps its total in range.
         largest = links.max(axis=1).toarray().ravel()
         weights = weights / np.where(largest, largest, 1)[sources_of(links)]
     return weights
 
 
-def _solve(
-    links: Graph, weights: Floats | None, jumps: Floats, damping: float, tolerance: float
-) -> Floats:
-    starts, targets, _ = arrays_of(links)
-    totals = np.diff(starts).astype(np.float64)
-    if weights is not None:
-        total_weights(starts, weights, totals)
-    ranks = jumps.copy()
-    shares = np.divide(damping * ranks, totals, out=np.zeros_like(ranks), where=totals > 0)
-    residuals = -float(shares @ totals) * jumps
-    follow(starts, targets, weights, shares, residuals)
-    size = float(np.abs(residuals).sum())
+def _solve(links: Graph, weights: Floats, jumps: Floats, damping: float, tolerance: float) -> Floats:
+    ranks = np.empty(len(jumps))
+    ranking = Ranking(*arrays_of(links)[:2], weights, jumps, damping, ranks)
+    size = ranking.start()
     with progress(None, "Ranking", "sweep") as advance:
         for _ in range(MAX_SWEEPS):
             if size <= tolerance * (1 - damping) * ranks.sum():
                 break
-            size = push(starts, targets, weights, totals, jumps, damping, ranks, residuals)
+            size = ranking.sweep()
             advance(1)
         else:
             warnings.warn(
@@ -140,4 +129,5 @@ def _solve(
                 stacklevel=3,
             )
     np.maximum(ranks, 0, out=ranks)
-    return ranks / float(ranks.sum())
+    ranks /= ranks.sum()
+    return ranks
