@@ -83,7 +83,16 @@ def test_paths_stop_at_a_target():
 def test_a_walk_on_a_large_table_makes_the_same_draws(n, degree):
     links = random_links(np.random.default_rng(0), n, degree).tocoo()
     sampler = Rows(links.row.astype(np.intp), links.col.astype(np.intp), links.data).sampler
-    path, drawn = np.zeros((1, 100_001), np.int32), np.empty(100_000, np.int32)
-    sampler.walk(path, 7, 0, 0)
-    sampler.draw(path[0, :-1], drawn, 7, 1)
-    assert_array_equal(path[0, 1:], drawn)
+    paths, drawn = np.zeros((2, 100_001), np.int32), np.empty(100_000, np.int32)
+    sampler.walk(paths, 7, 0, 0)
+    sampler.draw(paths[0, :-1], drawn, 7, 1)
+    assert_array_equal(paths[0, 1:], drawn)
+
+
+@pytest.mark.parametrize("length", [100, 2_000_000])
+def test_successors_that_are_drawn_ahead_are_used_once(length):
+    rng = np.random.default_rng(0)
+    matrix = (random_rows(rng, 200, 200) + 1 / 200 + np.eye(200)) / 3
+    rows, start = rows_of(matrix), np.zeros(1, np.int32)
+    paths = np.vstack([rows.walk(start, length, rng) for _ in range(2_000_000 // length)])
+    assert p_value(tally(paths[:, :-1], paths[:, 1:], 200), matrix) > 1e-3

@@ -16,7 +16,10 @@ class RowSampler:
         """Write a column for each of `rows`, using the stream from `position` on."""
 
     def walk(self, paths: NDArray[np.int32], seed: int, position: int, pitch: int) -> None:
-        """Continue each path from its first state; (i, t) uses ``position + i * pitch + t``."""
+        """Continue each path from its first state; (i, t) uses ``position + i * pitch + t``.
+
+        One long path on a large table spends that draw on the next visit to the state that it left.
+        """
 
     def walk_until(
         self,

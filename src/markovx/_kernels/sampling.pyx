@@ -76,13 +76,36 @@ cdef inline int32_t step(
     return found >> (shift & -<int>(top > found >> 2 * shift)) & ((<digest>1 << shift) - 1)
 
 
+cdef void walk_ahead(
+    Table table, const digest* digests, int shift, int32_t[:] path, Span ahead,
+    uint64_t seed, uint64_t position,
+) noexcept nogil:
+    """Follow successors that were drawn beforehand, and replace each as it is used.
+
+    A step then waits only for this small array, while the cache misses on the table overlap.
+    """
+    cdef uint64_t stream = random_bits(~seed, position)
+    cdef int32_t* successors = <int32_t*>ahead.data
+    cdef int32_t state = path[0], left
+    cdef Py_ssize_t t
+    for t in range(ahead.size):
+        successors[t] = step(table, digests, shift, t, random_bits(stream, t))
+    for t in range(1, path.shape[0]):
+        left, state = state, successors[state]
+        successors[left] = step(table, digests, shift, left, random_bits(seed, position + t))
+        path[t] = state
+
+
 cdef void walk_all(
-    Table table, const digest* digests, int shift, int32_t[:, :] paths, uint64_t seed,
+    Table table, const digest* digests, int shift, int32_t[:, :] paths, Span ahead, uint64_t seed,
     uint64_t position, uint64_t pitch,
 ) noexcept nogil:
     cdef Py_ssize_t first, count, i, t
     cdef int32_t states[ABREAST]
     cdef int32_t state = paths[0, 0]
+    if ahead.data:
+        walk_ahead(table, digests, shift, paths[0], ahead, seed, position)
+        return
     if paths.shape[0] == 1:
         for t in range(1, paths.shape[1]):
             state = step(table, digests, shift, state, random_bits(seed, position + t))
@@ -161,11 +184,16 @@ cdef class RowSampler:
 
     def walk(self, int32_t[:, :] paths, uint64_t seed, uint64_t position, uint64_t pitch):
         cdef void* digests = span_of(self.digests, 4 if self.shift <= 12 else 8).data
+        cdef Py_ssize_t n_rows = len(self.starts) - 1
+        is_long = digests != NULL and paths.shape[0] == 1 and 4 * paths.shape[1] >= n_rows
+        successors = np.empty(n_rows, np.int32) if is_long else None
+        cdef Span ahead = span_of(successors, sizeof(int32_t))
+        cdef Table table = self.table
         with nogil:
             if self.shift <= 12:
-                walk_all(self.table, <uint32_t*>digests, self.shift, paths, seed, position, pitch)
+                walk_all(table, <uint32_t*>digests, self.shift, paths, ahead, seed, position, pitch)
             else:
-                walk_all(self.table, <uint64_t*>digests, self.shift, paths, seed, position, pitch)
+                walk_all(table, <uint64_t*>digests, self.shift, paths, ahead, seed, position, pitch)
 
     def walk_until(
         self, const int32_t[::1] firsts, const uint8_t[::1] stops, Py_ssize_t[::1] lengths, out,
