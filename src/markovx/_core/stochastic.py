@@ -61,18 +61,22 @@ def weight_vector(value: Any, names: Names, what: str) -> Floats:
     return read_only(_read_weights(value, names, what))
 
 
-def probability_vector(value: Any, names: Names, what: str, *, normalize: bool = False) -> Floats:
-    """Return a read-only distribution over `names`. One name stands for certainty of it."""
+def probability_vector(
+    value: Any, names: Names, what: str, *, normalize: bool | None = None
+) -> Floats:
+    """Return a read-only distribution over `names`. One name stands for certainty of it.
+
+    `normalize` is None where the user's call has no such option.
+    """
     if isinstance(value, str | int | np.integer) or (
         isinstance(value, tuple) and names.find(value) is not None
     ):
         value = {value: 1}
     vector = _read_weights(value, names, what)
     scaled = np.empty(len(vector))
-    if copy_dense(vector, scaled[np.newaxis], None, _slack(normalize)) >= 0:
-        raise ModelError(
-            f"{what} sums to {_sum(vector):.10g}, not 1. Correct it, or pass normalize=True."
-        )
+    if copy_dense(vector, scaled[np.newaxis], None, _slack(bool(normalize))) >= 0:
+        remedy = "divide it by its sum" if normalize is None else "pass normalize=True"
+        raise ModelError(f"{what} sums to {_sum(vector):.10g}, not 1. Correct it, or {remedy}.")
     return read_only(scaled)
 
 

@@ -51,7 +51,7 @@ class Process(Value):
         """Return the position of the state with this name."""
         return self._states.index(name)
 
-    def _set_initial(self, initial: Any, *, normalize: bool) -> None:
+    def _set_initial(self, initial: Any, *, normalize: bool | None = None) -> None:
         uniform = np.full(self.n_states, 1 / self.n_states)
         given = uniform if initial is None else initial
         self._initial = probability_vector(given, self._states, "initial", normalize=normalize)

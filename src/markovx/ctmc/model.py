@@ -58,7 +58,7 @@ class CTMC(FiniteChain):
     ) -> None:
         self._states = state_names(states, generator, "generator")
         self._generator = Generator(generator, self._states)
-        self._set_initial(initial, normalize=False)
+        self._set_initial(initial)
 
     @classmethod
     def from_rates(
