@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from support import dense, line_walk, random_links, random_rows
 
 import markovx as mx
-from markovx.chain import eigenvalues, evolution, mixing, paths, solvers, spectrum
+from markovx.chain import eigenvalues, evolution, mixing, paths, rim, solvers, spectrum
 
 
 @pytest.fixture(params=["small", "large"])
@@ -88,6 +88,23 @@ def test_gaps_among_crowded_eigenvalues():
     assert mx.MarkovChain(line_walk(20_000, 0.1, 0.9)).spectral_gap() == pytest.approx(exact, 1e-12)
     line, second = line_walk(5_000, 0.1, 0.8), 0.1 + 2 * 0.08**0.5 * np.cos(np.pi / 5_000)
     assert mx.MarkovChain(line @ line).spectral_gap() == pytest.approx(1 - second**2, 1e-10)
+
+
+@pytest.mark.parametrize("steps", [{0: 0.3, 1: 0.5, -1: 0.2}, {1: 0.7, -1: 0.3}, {1: 0.6, 4: 0.4}])
+def test_the_gap_of_a_chain_that_circles(steps):
+    n, turns = 1_601, np.arange(1, 1_601) / 1_601
+    ring = sum(p * sp.csr_array(np.roll(np.eye(n), k, 1)) for k, p in steps.items())
+    moduli = np.abs(sum(p * np.exp(2j * np.pi * k * turns) for k, p in steps.items()))
+    assert abs(rim.second_on_the_rim(ring, np.full(n, n**-0.5))) == pytest.approx(
+        moduli.max(), abs=1e-13
+    )
+
+
+def test_the_rim_is_searched_when_powers_fail():
+    n, i = 3_001, np.arange(3_001)
+    ring = sp.csr_array((np.repeat([0.7, 0.3], n), (np.tile(i, 2), np.append(i + 1, i - 1) % n)))
+    exact = 1 - np.hypot(np.cos(np.pi / n), 0.4 * np.sin(np.pi / n))
+    assert mx.MarkovChain(ring).spectral_gap() == pytest.approx(exact, rel=1e-7)
 
 
 def test_counting_finds_a_negative_eigenvalue():

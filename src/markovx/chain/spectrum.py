@@ -25,6 +25,7 @@ from markovx.chain.eigenvalues import (
 from markovx.chain.evolution import product
 from markovx.chain.graphs import Graph, as_dense, as_graph, sources_of
 from markovx.chain.reversal import in_detailed_balance
+from markovx.chain.rim import second_on_the_rim
 from markovx.chain.solvers import within_classes
 
 _MAX_DENSE = 1_500
@@ -49,7 +50,7 @@ def spectral_gap(matrix: Matrix, partition: Partition, distribution: Floats) -> 
         raise _not_found(n)
     if 1 - abs(second) >= _TINY_GAP:
         return 1 - abs(second)
-    if not (is_symmetric or abs(second - 1) < 1e-3):
+    if not (is_symmetric or abs(second - 1) < _TINY_GAP):
         return max(1 - abs(second), 0.0)
     # Squaring folds an eigenvalue near -1 over to 1, but a hub would fill the square in.
     folded = second.real < 0
@@ -93,7 +94,8 @@ def _second(similar: Graph, root: Floats, *, is_dense: bool, is_symmetric: bool)
         return np.asarray(similar @ x - root * (root @ x))
 
     if not is_symmetric:
-        return dominant_by_powers(deflated, len(root))
+        second = dominant_by_powers(deflated, len(root))
+        return second_on_the_rim(similar, root) if second is None else second
     if (second := second_on_a_line(similar)) is None:
         second = dominant(deflated, len(root), is_symmetric=True)
     return second_by_counting(similar) if second is None else second
