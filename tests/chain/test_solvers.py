@@ -9,7 +9,7 @@ from support import SIZES, grid_walk, line_walk, random_links
 import markovx as mx
 from markovx._kernels import fill
 from markovx._kernels.sweeps import balance
-from markovx.chain import aggregation, ordering
+from markovx.chain import aggregation, ordering, solvers
 from markovx.chain.graphs import arrays_of, without_loops
 from markovx.chain.solvers import AbsorbingSystem, stationary
 from markovx.reference import chain as reference
@@ -130,6 +130,21 @@ def test_iteration_solves_absorbing_systems(no_fill, leak):
     iterated, exact = AbsorbingSystem(weights, leaks), AbsorbingSystem(weights.toarray(), leaks)
     assert_allclose(iterated.solve(rewards), exact.solve(rewards), rtol=1e-9)
     assert_allclose(iterated.solve_left(rewards), exact.solve_left(rewards), rtol=1e-9)
+
+
+@pytest.mark.parametrize("coupling", [1e-3, 1e-30])
+def test_iteration_is_quick_on_lattices(no_fill, monkeypatch, coupling):
+    monkeypatch.setattr(aggregation, "MAX_ROUNDS", 250)
+    weights = sp.block_diag([grid_walk(50, 0.5, 0.5)] * 2, format="lil")
+    weights[3, 2505], weights[2505, 3] = coupling, 3 * coupling
+    assert_allclose(stationary(weights.tocsr()), np.repeat([3e-4, 1e-4], 2500), rtol=1e-11)
+
+
+def test_a_costly_elimination_follows_an_iteration_that_fails(monkeypatch):
+    monkeypatch.setattr(aggregation, "MAX_ROUNDS", 1)
+    monkeypatch.setattr(solvers, "_QUICK_WORK", 0)
+    monkeypatch.setattr(solvers, "_ITERATION_WORK", 0)
+    assert_allclose(stationary(grid_walk(40, 0.5, 0.5)), 1 / 1600, rtol=1e-13)
 
 
 def test_iteration_warns_when_it_stops_short(no_fill, monkeypatch):

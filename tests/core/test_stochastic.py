@@ -86,6 +86,8 @@ def test_vectors():
     assert probability_vector([1e308, 1e308], AB, "initial", normalize=True).tolist() == [0.5, 0.5]
     assert not weight_vector([0, 3], AB, "final").flags.writeable
     with pytest.raises(ModelError, match="normalize=True"):
+        probability_vector([1, 1], AB, "initial", normalize=False)
+    with pytest.raises(ModelError, match="or divide it by its sum"):
         probability_vector([1, 1], AB, "initial")
     with pytest.raises(ModelError, match="state 'b' is -1"):
         weight_vector([1, -1], AB, "final")

@@ -4,12 +4,13 @@ Two random vectors go through the same Gauss-Seidel sweeps. Their ratio is const
 have forgotten where they began, so its spread measures the error, which a residual does not.
 Where blocks of states are weakly coupled, the ratio levels out within each block and stalls. That
 reveals the blocks, and the small chain among them then gives each its mass (Takahashi, 1975).
+Where it stalls with no such blocks, as on a lattice, each vector is extrapolated on its own.
 """
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -35,13 +36,20 @@ Solver = Callable[[Matrix], Floats]
 TOLERANCE = 1e-12
 MAX_ROUNDS = 1_000
 _SWEEPS_PER_ROUND = 8
+_MEMORY = 10  # rounds
+# What counts as a jump in the ratio along an edge, as a share of its spread. The larger sizes also
+# cut up a plain lattice, at a cost, so they wait for many rounds without progress.
+_JUMPS = 1e-4, 1e-3, 1e-2
+_PATIENCE = 30
 # Plain Gauss-Seidel can cycle for ever.
 _INERTIA = 0.05
 # Flows below this have lost digits to underflow, and count as zero.
 _NEGLIGIBLE = 1e-280
 
 
-def iterate(weights: Matrix, solve_blocks: Solver) -> Floats:
+def iterate(
+    weights: Matrix, solve_blocks: Solver, last_resort: Callable[[], Floats | None] | None = None
+) -> Floats:
     """Return the stationary distribution of irreducible weights, or warn of its error."""
     graph = without_loops(weights)
     n = graph.shape[0]
@@ -50,9 +58,11 @@ def iterate(weights: Matrix, solve_blocks: Solver) -> Floats:
     pair = np.random.default_rng(0).uniform(0.5, 1.5, (n, 2))
     # Block masses differ by chance only to this extent, so the spread understates their error.
     enough = max(TOLERANCE / np.sqrt(n), 64 * np.finfo(np.float64).eps)
-    blocks, spread = np.zeros(n, dtype=np.intp), np.inf
+    blocks, spreads = np.zeros(n, dtype=np.intp), [np.inf]
+    extrapolations: list[_Extrapolation] = []
     with progress(None, "Iterating", "round") as advance:
-        for _ in range(MAX_ROUNDS):
+        for round_ in range(1, MAX_ROUNDS + 1):
+            start = pair.copy() if extrapolations else pair
             if blocks.any():
                 for column in pair.T:
                     column *= _block_corrections(graph, column, blocks, solve_blocks)[blocks]
@@ -61,13 +71,22 @@ def iterate(weights: Matrix, solve_blocks: Solver) -> Floats:
             pair /= pair[:, 0].sum(), pair[:, 1].sum()
             np.maximum(pair, _NEGLIGIBLE, out=pair)
             ratio = np.log(pair[:, 0] / pair[:, 1])
-            before, spread = spread, np.ptp(ratio)
+            before, spread = spreads[-1], np.ptp(ratio)
+            spreads.append(spread)
             if spread <= enough or TOLERANCE >= spread > 0.9 * before:
                 break
-            if spread > 0.5 * before:
-                blocks = _refined(graph, blocks, ratio)
+            if spread > 0.5 * before and (not extrapolations or round_ % _MEMORY == 0):
+                is_stuck = spread > 0.3 * spreads[max(round_ - _PATIENCE, 0)]
+                blocks = _refined(graph, blocks, ratio, _JUMPS if is_stuck else _JUMPS[:1])
+            for extrapolation, old, new in zip(extrapolations, start.T, pair.T, strict=False):
+                new *= extrapolation.factors(np.log(new / old))
+            if round_ == _MEMORY:
+                extrapolations = [_Extrapolation(n), _Extrapolation(n)]
             advance(1)
         else:
+            if last_resort is not None and (found := last_resort()) is not None:
+                return found
+            pair /= pair.sum(axis=0)
             warnings.warn(
                 f"After {MAX_ROUNDS * _SWEEPS_PER_ROUND:,} sweeps over {n:,} states, two runs "
                 f"still differ by a relative {spread:.1e}, and the error may be larger. The chain "
@@ -78,15 +97,46 @@ def iterate(weights: Matrix, solve_blocks: Solver) -> Floats:
     return np.where(pair[:, 0] > _NEGLIGIBLE, pair[:, 0], 0.0)
 
 
-def _refined(graph: Graph, blocks: Indices, ratio: Floats) -> Indices:
+class _Extrapolation:
+    """Combines the last few rounds so as to leave the least change (Anderson, 1965).
+
+    It works on logs, which keeps every entry positive and weighs small ones as much as large.
+    """
+
+    def __init__(self, n: int) -> None:
+        # From each round to the next: the difference in its change, and in its result.
+        self._changes, self._results = np.zeros((2, _MEMORY, n))
+        self._products = np.zeros((_MEMORY, _MEMORY))
+        self._last: tuple[Floats, Floats] | None = None
+        self._slot = 0
+
+    def factors(self, change: Floats) -> Floats:
+        """Return what to multiply a round's result by, given its change to the logs."""
+        leap = np.zeros(len(change))
+        if self._last is not None:
+            k = self._slot = (self._slot + 1) % _MEMORY
+            self._changes[k], self._results[k] = change - self._last[0], change + self._last[1]
+            self._products[k] = self._products[:, k] = self._changes @ self._changes[k]
+            weights = np.linalg.lstsq(self._products, self._changes @ change, rcond=1e-12)[0]
+            leap = -weights @ self._results
+            leap /= max(np.abs(leap).max(), 1)
+        self._last = change, leap
+        return np.exp(leap)
+
+
+def _refined(graph: Graph, blocks: Indices, ratio: Floats, sizes: Sequence[float]) -> Indices:
     """Split the blocks along the edges where the ratio jumps, unless that shatters them."""
     from scipy.sparse.csgraph import connected_components
 
     sources, targets = sources_of(graph), graph.indices
-    level = np.abs(ratio[sources] - ratio[targets]) <= 1e-4 * np.ptp(ratio)
-    joined = keep_edges(graph, level & (blocks[sources] == blocks[targets]))
-    count, labels = connected_components(joined, connection="weak")
-    return labels.astype(np.intp) if count <= len(blocks) // 4 else blocks
+    jumps = np.abs(ratio[sources] - ratio[targets]) / np.ptp(ratio)
+    inside = blocks[sources] == blocks[targets]
+    for size in sizes:
+        joined = keep_edges(graph, inside & (jumps <= size))
+        count, labels = connected_components(joined, connection="weak")
+        if count <= len(blocks) // 4:
+            return labels.astype(np.intp)
+    return blocks
 
 
 def _block_corrections(graph: Graph, mass: Floats, blocks: Indices, solve: Solver) -> Floats:

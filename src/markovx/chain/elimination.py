@@ -14,7 +14,7 @@ from markovx._core.arguments import check_result_size
 from markovx._core.labelled import Floats, Matrix
 from markovx._kernels import build_of
 from markovx.chain.graphs import arrays_of, as_graph
-from markovx.chain.ordering import Plan, dense_plan, sparse_plan
+from markovx.chain.ordering import MAX_WORK, Plan, dense_plan, sparse_plan
 
 if TYPE_CHECKING:
     from markovx._kernels.elimination import Factors
@@ -42,14 +42,14 @@ class Elimination:
         return solutions
 
 
-def eliminate(weights: Matrix, leaks: Floats) -> Elimination | None:
+def eliminate(weights: Matrix, leaks: Floats, most_work: float = MAX_WORK) -> Elimination | None:
     """Factor a system, or return None if it is sparse and would fill in too much."""
     if isinstance(weights, np.ndarray):
         dense = np.ascontiguousarray(weights, dtype=np.float64)
         return Elimination(dense_plan(len(leaks)), dense, leaks, max(dense.max(), leaks.max()))
     outgoing = as_graph(weights)
     incoming = outgoing.T.tocsr()
-    plan = sparse_plan(outgoing + incoming)
+    plan = sparse_plan(outgoing + incoming, most_work)
     if plan is None:
         return None
     fastest = max(outgoing.data.max(initial=0), leaks.max())

@@ -49,7 +49,7 @@ def dense_plan(n: int) -> Plan:
     return _lay_out(np.arange(n, dtype=np.int32), np.array([0, n]), np.array([0]))
 
 
-def sparse_plan(graph: Graph) -> Plan | None:
+def sparse_plan(graph: Graph, most_work: float = MAX_WORK) -> Plan | None:
     """Return a plan for a symmetric graph, or None if it would pass the limits."""
     n = graph.shape[0]
     starts, neighbours, _ = arrays_of(graph)
@@ -61,7 +61,7 @@ def sparse_plan(graph: Graph) -> Plan | None:
             break
     else:
         return None
-    if np.square(degrees, dtype=np.float64).sum() > MAX_WORK:
+    if np.square(degrees, dtype=np.float64).sum() > most_work:
         return None
     fill.postorder(parents, places, scratch)
     steps = _inverse(places)

@@ -111,7 +111,9 @@ def _read_weights(links: Graph, nodes: Names) -> Floats:
     return weights
 
 
-def _solve(links: Graph, weights: Floats, jumps: Floats, damping: float, tolerance: float) -> Floats:
+def _solve(
+    links: Graph, weights: Floats, jumps: Floats, damping: float, tolerance: float
+) -> Floats:
     ranks = np.empty(len(jumps))
     ranking = Ranking(*arrays_of(links)[:2], weights, jumps, damping, ranks)
     size = ranking.start()

@@ -18,6 +18,9 @@ from markovx.chain.graphs import Indices, as_graph, restrict
 
 # Classes up to this size cost less to solve than to cut out of the matrix one by one.
 _SMALL_CLASS = 200
+# Elimination goes first if it takes under a second, or less than a thousand sweeps of each move.
+_QUICK_WORK = 1e10
+_ITERATION_WORK = 35_000
 
 
 class AbsorbingSystem:
@@ -49,14 +52,18 @@ class AbsorbingSystem:
 
 def stationary(weights: Matrix) -> Floats:
     """Return the stationary distribution of an irreducible chain or generator."""
+    found = _by_elimination(weights, max(_QUICK_WORK, _ITERATION_WORK * weights.size))
+    if found is None:
+        return iterate(weights, stationary, lambda: _by_elimination(weights, np.inf))
+    return found
+
+
+def _by_elimination(weights: Matrix, most_work: float) -> Floats | None:
     # What leaks from one state and is put back there leaves the balance as it was.
-    root = np.zeros(weights.shape[0])
-    root[0] = 1
-    factors = eliminate(weights, root)
-    if factors is None:
-        return iterate(weights, stationary)
-    distribution: Floats = factors.solve(root[np.newaxis], left=True, normalize=True)[0]
-    return distribution
+    root = np.zeros((1, weights.shape[0]))
+    root[0, 0] = 1
+    factors = eliminate(weights, root[0], most_work)
+    return None if factors is None else factors.solve(root, left=True, normalize=True)[0]
 
 
 def within_classes(weights: Matrix, partition: Partition) -> Floats:
