@@ -3,11 +3,15 @@
 A run alternates two steps, and its objective never falls. Several starts race: each round gives
 the survivors more iterations and then drops the worse half, so poor starts cost little.
 If no second run confirms the winner's optimum, there are many optima, and another wave starts.
+
+Near an optimum EM creeps along one line. Where the problem allows, a run then gathers momentum
+(Nesterov, 1983), and starts afresh whenever that stops gaining (O'Donoghue and Candès, 2015).
 """
 
 from __future__ import annotations
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Generic, NamedTuple, Protocol, TypeVar
 
@@ -31,6 +35,7 @@ TOLERANCE = 1e-8
 _FIRST_ROUND = 6  # iterations; each later round has twice as many
 _LONGEST_ROUND = 48
 _FINALISTS = 2
+_PLAIN_ITERATIONS = 18  # before any momentum, so that it does not choose the optimum
 _SAME_OPTIMUM = 1e-6  # per observation
 # Per observation. A smaller fall is rounding error, and a greater one is a faulty update.
 _GREATEST_FALL = 1e-4
@@ -66,6 +71,14 @@ class Problem(Protocol[Model, Statistics]):
         """Return whether the model owes its score to a spike on a few observations."""
 
 
+class Extrapolating(ABC, Generic[Model]):
+    """A problem whose runs may gather momentum."""
+
+    @abstractmethod
+    def extrapolate(self, earlier: Model, later: Model, share: float) -> Model:
+        """Return a model beyond `later`, by a share of the way from `earlier` to there."""
+
+
 class Limits:
     """A run stops after `max_iter` iterations, or at a gain per observation below `tolerance`.
 
@@ -90,6 +103,7 @@ class Run(Generic[Model, Statistics]):
             raise DataError("Every observation is missing, so there is nothing to fit.")
         self.history = [self.score.objective]
         self.converged = False
+        self._last_update, self._streak = start, 0
 
     @property
     def is_over(self) -> bool:
@@ -142,11 +156,28 @@ class Run(Generic[Model, Statistics]):
 
     def _iterate(self) -> None:
         model, statistics = self._problem.maximize(self.model, self.statistics), self.statistics
+        earlier, self._last_update = self._last_update, model
+        if len(self.history) > _PLAIN_ITERATIONS and self._leap(earlier, model):
+            return
         if len(self.history) < self._limits.max_iter:
             score, statistics = self._problem.expect(model)
         else:
             score = self._problem.score(model)
         self.accept(model, score, statistics)
+
+    def _leap(self, earlier: Model, later: Model) -> bool:
+        """Go beyond the latest update if that gains enough. So only a plain step ends a run."""
+        if not isinstance(self._problem, Extrapolating):
+            return False
+        self._streak += 1
+        model = self._problem.extrapolate(earlier, later, self._streak / (self._streak + 3))
+        score, statistics = self._problem.expect(model)
+        least = (self._limits.tolerance or 0) * score.n_observations
+        if gains := score.objective - self.score.objective > least:
+            self.accept(model, score, statistics)
+        else:
+            self._streak = 0
+        return gains
 
     def accept(self, model: Model, score: Score, statistics: Statistics) -> None:
         """Take the outcome of one more iteration, and judge whether the run has converged."""

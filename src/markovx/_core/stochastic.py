@@ -27,6 +27,7 @@ M = TypeVar("M", bound=Matrix)
 
 SUM_TOLERANCE = 1e-6
 TEXT_SUM_TOLERANCE = 2e-3
+_LEAST_PUSHED = 1e-6
 _EPSILON = float(np.finfo(np.float64).eps)
 
 _tolerance = ContextVar("sum_tolerance", default=SUM_TOLERANCE)
@@ -146,6 +147,13 @@ class StochasticMatrix:
         changed._matrix = read_only(matrix)
         return changed
 
+    def extrapolated(self, earlier: StochasticMatrix, share: float) -> StochasticMatrix:
+        """Return the matrix whose logs go on by a share of their change since `earlier`."""
+        weights, before = self.edges()[2], earlier.edges()[2]
+        if len(weights) != len(before):  # an entry has just underflowed
+            return self
+        return self.reestimated(extrapolated(before, weights, share))
+
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, StochasticMatrix):
             return NotImplemented
@@ -153,6 +161,16 @@ class StochasticMatrix:
 
     def __hash__(self) -> int:
         return hash(fingerprint(self._matrix))
+
+
+def extrapolated(earlier: Floats, later: Floats, share: float) -> Floats:
+    """Return weights whose logs go on beyond `later` by a share of their change.
+
+    None is pushed down to near 0, from where EM would take long to revive it.
+    """
+    with np.errstate(over="ignore", under="ignore"):
+        ratios = np.divide(later, earlier, out=np.ones_like(later), where=earlier > 0)
+        return np.maximum(later * np.minimum(ratios, 2) ** share, np.minimum(later, _LEAST_PUSHED))
 
 
 def state_names(

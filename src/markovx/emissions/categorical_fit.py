@@ -43,6 +43,10 @@ class CategoricalFamily(Family[Categorical]):
             counts = counts + self._pseudo_counts(emissions)[states, symbols]
         return emissions._with(emissions._matrix.reestimated(counts), emissions.unknown)
 
+    def extrapolate(self, earlier: Categorical, later: Categorical, share: float) -> Categorical:
+        """Move the logs of the probabilities on."""
+        return later._with(later._matrix.extrapolated(earlier._matrix, share), later.unknown)
+
     def n_parameters(self, emissions: Categorical) -> int:
         """Count the probabilities that are not 0, less one for each state's sum."""
         return len(emissions._matrix.edges()[0]) - emissions.n_states

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
 from markovx._core.observations import Raw, Shape
+from markovx._core.stochastic import extrapolated
 from markovx._kernels.layout import Floats
 from markovx.emissions.bernoulli import Bernoulli
 from markovx.emissions.counts import Counts
@@ -86,6 +87,10 @@ class PoissonFamily(CountsFamily[Poisson]):
     """
 
     separable: ClassVar[frozenset[str]] = frozenset({"rates"})
+
+    def extrapolate(self, earlier: Poisson, later: Poisson, share: float) -> Poisson:
+        """Move the logs of the rates on."""
+        return later._with(extrapolated(earlier.rates, later.rates, share))
 
     def _neutral(self, shape: Shape, features: Sequence[Hashable] | None) -> Poisson:
         return Poisson(np.ones((1, *shape)), features=features)

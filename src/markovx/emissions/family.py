@@ -65,6 +65,10 @@ class Family(Generic[Kind]):
         """Return emissions near `sums` for EM to start from. They need not beat `emissions`."""
         return self.update(emissions, sums)
 
+    def extrapolate(self, earlier: Kind, later: Kind, share: float) -> Kind:
+        """Return emissions beyond `later`, by a share of the way from `earlier`, or else itself."""
+        return later
+
     def n_parameters(self, emissions: Kind) -> int:
         """Return the number of free parameters that `update` fits."""
         raise NotImplementedError

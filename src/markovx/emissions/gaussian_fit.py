@@ -79,6 +79,12 @@ class GaussianFamily(Family[Gaussian]):
             return emissions._with(means, spreads.reshape(means.shape))
         return self._build(means, spreads, emissions.shape, emissions.features)
 
+    def extrapolate(self, earlier: Gaussian, later: Gaussian, share: float) -> Gaussian:
+        """Move the means on. The spreads stay, since only an update knows their floor."""
+        means = later.means + share * (later.means - earlier.means)
+        means.flags.writeable = False
+        return later._changed("_density", _means=means)
+
     def n_parameters(self, emissions: Gaussian) -> int:
         """Count the means, and the variances or the covariances on and below the diagonal."""
         spreads, side = emissions._spreads, emissions._density.means.shape[1]

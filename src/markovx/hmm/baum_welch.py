@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.em import Score
+from markovx._core.em import Extrapolating, Score
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
 from markovx.emissions.family import Family, read_smoothing, spread_smoothing
@@ -159,6 +159,16 @@ class BaumWelch:
 
     def _score(self, model: HMM, log_likelihood: float) -> Score:
         return Score(log_likelihood, self.updates.log_prior(model), self._n_observations)
+
+
+class LeapingBaumWelch(BaumWelch, Extrapolating["HMM"]):
+    """Baum-Welch that the driver may speed up with momentum. Every part must be free to move."""
+
+    def extrapolate(self, earlier: HMM, later: HMM, share: float) -> HMM:
+        """Return a model beyond `later`, by a share of the way from `earlier` to there."""
+        moves = later._transitions.extrapolated(earlier._transitions, share)
+        emissions = self.updates.family.extrapolate(earlier.emissions, later.emissions, share)
+        return later._with(later.initial, moves, emissions)
 
 
 def check_names(given: Iterable[str], known: Iterable[str], argument: str) -> None:

@@ -18,7 +18,7 @@ from markovx._core.observations import BadObservation, Observations, read_observ
 from markovx._kernels.layout import Floats, Indices
 from markovx.emissions.base import Emissions
 from markovx.emissions.family import Family, as_family
-from markovx.hmm.baum_welch import BaumWelch, Updates
+from markovx.hmm.baum_welch import BaumWelch, LeapingBaumWelch, Updates
 from markovx.hmm.counting import fit_emissions
 from markovx.hmm.model import HMM
 from markovx.hmm.regroup import regroup
@@ -153,9 +153,9 @@ def fit(
     family = as_family(emissions)
     updates = Updates(family, (), smoothing)
     search = Search(x, n_states, family, topology, restarts, weights)
-    problem = trial = BaumWelch(search.data, search.weights, updates)
+    problem = trial = LeapingBaumWelch(search.data, search.weights, updates)
     if search.is_sampled:
-        trial = BaumWelch(*search.sample, Updates(family, (), SMOOTHING))
+        trial = LeapingBaumWelch(*search.sample, Updates(family, (), SMOOTHING))
     run = race_models(trial, search.waves(rng), limits)
     if topology == "ergodic":
         run = regroup(run, trial, search, limits, rng)

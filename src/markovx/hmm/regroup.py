@@ -6,7 +6,8 @@ promise a net gain become starts, so a fit that is right already pays little. A 
 has gathered stray steps of many others is freed likewise, by giving them back.
 
 EM is as slow to revive a move that it has all but ruled out. So the path's own counts, smoothed,
-are a start too.
+are a start too. Where none of these gains and the emissions are probabilities, the many that are
+near 0 still pin the run down, so it starts again with all of them blurred.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ import numpy as np
 from markovx._core.em import Limits, Run
 from markovx._kernels.layout import Floats, Indices
 from markovx.hmm.baum_welch import BaumWelch, Updates
-from markovx.hmm.counting import step_weights
+from markovx.hmm.counting import fit_emissions, step_weights
 from markovx.hmm.model import HMM
 from markovx.hmm.side_by_side import race_models
 from markovx.hmm.starts import SMOOTHING, Recipe, counted_start, find_emissions, window_scores
@@ -39,6 +40,7 @@ _MOST_STARTS = 3  # in a round
 _HALVES = Recipe(window=4, background=0.25)
 _GLANCE = Limits(8, 2e-4)
 _DISTINCT = 0.1  # nats a step: two states whose merging loses more do not share a regime
+_BLURS = (0.1, 0.5)
 _LEAST_GAIN = 1.0  # in nats
 
 
@@ -51,11 +53,14 @@ def regroup(
 ) -> Run[HMM, Statistics]:
     """Return the run, or a better one. Any move must be allowed in its model."""
     for _ in range(search.n_states if search.n_states >= _FEWEST_STATES else 0):
-        rival = race_models(problem, [_Path(run.model, search).starts(problem, rng)], limits)
-        is_spurious, cost = rival.rank()
-        if (is_spurious, cost + _LEAST_GAIN) >= run.rank():
+        for starts in _Path(run.model, search).waves(problem, rng):
+            rival = race_models(problem, [starts], limits)
+            is_spurious, cost = rival.rank()
+            if (is_spurious, cost + _LEAST_GAIN) < run.rank():
+                run = rival
+                break
+        else:
             break
-        run = rival
     return run
 
 
@@ -72,7 +77,7 @@ class _Path:
 
     def __init__(self, model: HMM, search: Search) -> None:
         self._search, (self._data, self._weights) = search, search.sample
-        self._emissions, data, n = model.emissions, self._data, model.n_states
+        self._source, data, n = model, self._data, model.n_states
         self._states = np.asarray(viterbi(model._engine, data, "mask")[0], dtype=np.intp)
         self._step_weights = step_weights(data, self._weights, slice(0, data.n_steps))
         self._sizes = np.bincount(self._states, model.emissions._present(data.values), n)
@@ -83,6 +88,12 @@ class _Path:
             logs = window_scores(model.emissions, data.values[steps], 1)
             for column, own in zip(self._scores.T, logs.T, strict=True):
                 column += np.bincount(self._states[steps], own, n)
+
+    def waves(self, problem: BaumWelch, rng: np.random.Generator) -> Iterator[list[HMM]]:
+        """Yield the starts that race together, the most promising first."""
+        yield self.starts(problem, rng)
+        if self._search.family.softness:
+            yield from ([self._blurred(share)] for share in _BLURS)
 
     def starts(self, problem: BaumWelch, rng: np.random.Generator) -> list[HMM]:
         """Return the path's own model, and the most promising that merge two and split a third."""
@@ -120,7 +131,7 @@ class _Path:
         """Give each step of a small state to whichever other state fits it best."""
         for state in self._sizes.argsort()[:_MOST_DISSOLVED].tolist():
             if self._sizes[state]:
-                logs = window_scores(self._emissions, self._data.values[self._states == state], 1)
+                logs = window_scores(self._source.emissions, self._data.values[self._states == state], 1)
                 logs[:, state] = -np.inf
                 yield _Vacancy(state, logs.argmax(axis=1), state)
 
@@ -142,6 +153,15 @@ class _Path:
         gain = run.score.log_likelihood - self._scores[state, state]
         halves = np.asarray(viterbi(run.model._engine, own, "mask")[0])
         return gain * self._step_weights[steps].mean(), steps[halves == 1]
+
+    def _blurred(self, share: float) -> HMM:
+        """Return a start in which about this share of each step and move goes to all states."""
+        search, n = self._search, self._source.n_states
+        gentle, copies = search.family.smoothed(SMOOTHING), search.blank.take([0] * n)
+        labeller, background = self._states.__getitem__, share / (1 - share) / n
+        emissions = fit_emissions(gentle, copies, self._data, self._weights, labeller, background)
+        moves = (1 - share) * np.asarray(self._source.transitions) + share / n
+        return HMM(np.full(n, 1 / n), moves, emissions)
 
     def _model(self, labels: Indices) -> HMM:
         search = self._search

@@ -94,15 +94,28 @@ class LongSequence:
         self._repair(task, two_sided, guessed)
 
     def fold(self, task: Task[T], combine: Callable[[T, T], T]) -> T:
-        """Settle the seams, and combine `task`'s results on all the pieces, in order."""
+        """Settle the seams, and combine `task`'s results on all the pieces, in a fixed order."""
+        if not self._guess(True):
+            return self._fold_backward(task, combine)
         chunks = np.arange(self._n_chunks())
         bands = chunks * _N_BANDS // len(chunks)
-        found = self._fold_bands(task, combine, chunks, bands) if self._guess(True) else {}
-        wrong = self._repair(self._look_both_ways, two_sided=True, guessed=bool(found))
+        found = self._fold_bands(task, combine, chunks, bands)
+        wrong = self._repair(self._look_both_ways, two_sided=True, guessed=True)
         again = np.flatnonzero(np.isin(bands, bands[np.flatnonzero(wrong) // self._per_chunk]))
         if len(again):
             found |= self._fold_bands(task, combine, again, bands)
         return reduce(combine, found.values())
+
+    def _fold_backward(self, task: Task[T], combine: Callable[[T, T], T]) -> T:
+        """With no guesses, the pass back meets each piece once, and with its true vectors."""
+        total: list[T] = []
+
+        def add(block: Block, pieces: Pieces) -> None:
+            total[:] = [reduce(combine, [*total, task(block, pieces)])]
+
+        self._repair(add, two_sided=True, guessed=False)
+        # An impossible sequence has no pass back, and a result that means nothing.
+        return total[0] if total else self._run(task, range(1), False)
 
     def _fold_bands(
         self, task: Task[T], combine: Callable[[T, T], T], chunks: Indices, bands: Indices
