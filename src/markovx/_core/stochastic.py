@@ -133,15 +133,15 @@ class StochasticMatrix:
 
     def reestimated(self, counts: Floats) -> StochasticMatrix:
         """Return the matrix in proportion to a count for each edge. A row with none is kept."""
-        sources, targets, weights = self.edges()
-        starts = sources.searchsorted(np.arange(self.shape[0]))
-        sums = np.add.reduceat(counts, starts)[sources]
-        weights = np.divide(counts, sums, out=weights.copy(), where=sums > 0)
         matrix = self._matrix.copy()
         if isinstance(matrix, np.ndarray):
-            matrix[sources, targets] = weights
+            table = np.zeros(matrix.shape)
+            table[matrix > 0] = counts
+            sums = np.add.reduce(table, axis=1, keepdims=True)
+            np.divide(table, sums, out=matrix, where=sums > 0)
         else:
-            matrix.data = weights
+            sums = np.repeat(np.add.reduceat(counts, matrix.indptr[:-1]), np.diff(matrix.indptr))
+            np.divide(counts, sums, out=matrix.data, where=sums > 0)
             matrix.eliminate_zeros()
         changed = StochasticMatrix.__new__(StochasticMatrix)
         changed._matrix = read_only(matrix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -211,6 +212,9 @@ def check_covariances(matrices: Floats, states: Names) -> None:
     allowed = _SYMMETRY_TOLERANCE * deviations[:, :, None] * deviations[:, None, :]
     symmetric = np.abs(matrices - matrices.swapaxes(1, 2)) <= allowed
     require(symmetric, matrices, states, "covariances", "equal its mirror image")
+    with suppress(np.linalg.LinAlgError):  # all at once is quick, but blames no state
+        np.linalg.cholesky(matrices)
+        return
     for name, matrix in zip(states, matrices, strict=True):
         try:
             np.linalg.cholesky(matrix)
