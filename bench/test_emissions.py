@@ -8,7 +8,14 @@ import markovx as mx
 from markovx.emissions import GaussianMixture, Multinomial, Poisson
 
 LENGTH, COUNT, PEER_COUNT = 200, 250, 20
-FAMILIES = ["poisson", "poisson-8", "poisson-large", "multinomial", "mixture", "mixture-full"]
+FAMILIES = {
+    "poisson": "Poisson counts",
+    "poisson-8": "Poisson counts",
+    "poisson-large": "Poisson counts",
+    "multinomial": "Multinomial counts",
+    "mixture": "Gaussian mixtures",
+    "mixture-full": "Gaussian mixtures",
+}
 
 pytestmark = pytest.mark.filterwarnings("ignore::markovx.ConvergenceWarning")
 
@@ -58,8 +65,9 @@ def hmmlearn_twin(model):
 
 @pytest.mark.parametrize("task", ["viterbi", "log_likelihood", "posteriors", "em"])
 @pytest.mark.parametrize("n_states", [4, 16])
-@pytest.mark.parametrize("family", FAMILIES)
-def test_batch(row, family, n_states, task):
+@pytest.mark.parametrize(("family", "kind"), FAMILIES.items(), ids=FAMILIES)
+def test_batch(row, family, kind, n_states, task):
+    """{kind}: decoding and EM, 4 and 16 states."""
     rng = np.random.default_rng(n_states)
     initial, *rows = rng.dirichlet(np.ones(n_states), 1 + n_states)
     model = mx.HMM(initial, (np.eye(n_states) + rows) / 2, random_emissions(family, n_states, rng))

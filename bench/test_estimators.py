@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from markovx import estimators
 
 SIZES = {"small": (4, [200]), "large": (16, [200] * 250)}  # states, and lengths
+JOBS = dict.fromkeys(["score", "decode", "predict_proba"], "decoding") | {"fit": "3 EM iterations"}
 
 
 def build(library, name, n_states):
@@ -27,10 +28,11 @@ def build(library, name, n_states):
     return model
 
 
-@pytest.mark.parametrize("method", ["score", "decode", "predict_proba", "fit"])
+@pytest.mark.parametrize(("method", "job"), JOBS.items(), ids=JOBS)
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("name", ["CategoricalHMM", "GaussianHMM", "PoissonHMM"])
-def test_call(row, name, size, method):
+def test_call(row, name, size, method, job):
+    """Estimators: {job}, on {size} data."""
     n_states, lengths = SIZES[size]
     X = build(estimators, name, n_states).sample(sum(lengths), random_state=0)[0]
     lengths = lengths if len(lengths) > 1 else None

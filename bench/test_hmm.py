@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -32,6 +33,9 @@ CALLS = {
 PASSES = {"viterbi": 1, "log_likelihood": 1, "posteriors": 2, "em": 3}  # over the transitions
 DECODING = ["viterbi", "log_likelihood", "posteriors"]
 TASKS = [*DECODING, "em"]
+OPERATIONS = dict(
+    zip(TASKS, ["Viterbi", "Log-likelihood", "Posteriors", "EM iteration"], strict=True)
+)
 
 
 @cache
@@ -124,11 +128,12 @@ def label(value):
     return f"n{value}" if isinstance(value, int) else value
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("task", "operation"), OPERATIONS.items(), ids=OPERATIONS)
 @pytest.mark.parametrize("n_states", STEPS, ids=label)
-@pytest.mark.parametrize("emissions", ["categorical", "gaussian"])
+@pytest.mark.parametrize("emissions", ["categorical", "Gaussian"])
 @pytest.mark.parametrize("shape", ["batch", "ragged", "long"])
-def test_grid(row, shape, emissions, n_states, task):
+def test_grid(row, shape, emissions, n_states, task, operation):
+    """{operation}: {shape}, {emissions}, 4 to 256 states."""
     work = random_work(emissions, n_states, shape)
     ours = row.ours(our_call(work, task), units=len(work.x), unit="step")
     part = work.head(PEER_MOVES // n_states**2)
@@ -151,6 +156,7 @@ def test_grid(row, shape, emissions, n_states, task):
 
 @pytest.mark.parametrize("task", DECODING)
 def test_small_call(row, task):
+    """One decoding call on 200 steps, 4 states."""
     work = random_work("categorical", 4, "long").head(200)
     ours = row.ours(our_call(work, task))
     for peer in hmmlearn, dynamax, deeptime:
@@ -159,6 +165,8 @@ def test_small_call(row, task):
 
 
 def test_import_and_first_decode(row):
+    """Import and a first decode."""
+
     def python(code):
         return partial(subprocess.check_output, [sys.executable, "-c", code], text=True)
 
@@ -183,6 +191,7 @@ def race_to_named_paths(row, work, x, states, symbols):
 
 
 def test_phage_genome(row, data):
+    """Phage genome, from a string to a named path."""
     _, *lines = (data / "hmm" / "lambda_phage.fa").read_text().splitlines()
     genome = "".join(lines)
     work = Work(
@@ -196,6 +205,7 @@ def test_phage_genome(row, data):
 
 
 def test_treebank(row, data):
+    """Treebank sentences, from words to named paths."""
     text = (data / "hmm" / "ewt" / "train.tsv").read_text(encoding="utf-8")
     tagged = [
         [line.split("\t") for line in each.split("\n")] for each in text.strip().split("\n\n")
@@ -221,6 +231,7 @@ def test_treebank(row, data):
 
 @pytest.mark.parametrize("task", DECODING)
 def test_left_to_right(row, task):
+    """Decoding, left to right, 1,000 states."""
     n_states, steps, rng = 1000, 10_000, np.random.default_rng(0)
     transitions = 0.9 * np.eye(n_states) + 0.1 * np.eye(n_states, k=1)
     transitions[-1, -1] = 1
@@ -230,6 +241,59 @@ def test_left_to_right(row, task):
     row.ours(our_call(work, task), units=steps, unit="step")
     time_peer(row, hmmlearn, work.head(200), task, "log")  # scaling underflows in such models
     row.expect_speedup(100)
+
+
+@pytest.mark.parametrize("task", DECODING)
+@pytest.mark.parametrize("n_states", [3, 37], ids=label)
+def test_beyond_the_range_of_floats(row, n_states, task):
+    """Extra: decoding data that underflows, 3 and 37 states."""
+    steps, means = 40_000, 6.0 * np.arange(n_states)[:, None]
+    leave = n_states / steps
+    transitions = (1 - leave) * np.eye(n_states) + leave * np.eye(n_states, k=1)
+    transitions[-1, -1] = 1
+    work = Work(np.eye(n_states)[0], transitions, None, np.array([steps]))
+    work = replace(work, means=means, variances=np.ones_like(means))
+    work = replace(work, x=model_of(work).sample(steps, rng=0).observations)
+    row.ours(our_call(work, task), units=steps, unit="step")
+    time_peer(row, hmmlearn, work.head(PEER_MOVES // 10 // n_states**2), task, "log")
+    row.expect_speedup(2)
+
+
+def test_a_million_short_sequences(row):
+    """Extra: Viterbi on a million sequences of 1 to 3 steps."""
+    lengths = np.random.default_rng(0).integers(1, 4, 1_000_000)
+    work = random_work("categorical", 4, "long")
+    work = replace(work, x=np.resize(work.x, lengths.sum()), lengths=lengths)
+    row.ours(our_call(work, "viterbi"), units=len(work.x), unit="step")
+    for peer in hmmlearn, deeptime:
+        time_peer(row, peer, work.head(10_000), "viterbi")
+    row.expect_speedup(2)
+
+
+@pytest.mark.parametrize("form", ["lists", "frames"])
+def test_other_forms(row, form):
+    """Extra: Viterbi on {form}, where hmmlearn is handed an array."""
+    work = random_work("Gaussian", 16, "batch")
+    model, batch = model_of(work), data_of(work)
+    x = batch.tolist() if form == "lists" else list(map(pd.DataFrame, batch))
+    ours = row.ours(lambda: model.viterbi(x), units=len(work.x), unit="step")
+    assert_array_equal(flat(ours.indices), flat(model.viterbi(batch).indices))
+    time_peer(row, hmmlearn, work.head(10_000), "viterbi")
+    row.expect_speedup(2)
+
+
+def test_missing_values(row):
+    """Extra: posteriors with a tenth of the values missing."""
+    work = random_work("Gaussian", 16, "batch")
+    model, batch = model_of(work), data_of(work)
+    x = np.where(np.random.default_rng(0).random(batch.shape) < 0.1, np.nan, batch)
+    ours = row.ours(lambda: model.posteriors(x), units=len(work.x), unit="step")
+    logs = reference_gaussian.log_density(x[0], work.means, work.variances)
+    assert_allclose(
+        ours[0], reference_hmm.posteriors(work.initial, work.transitions, logs), atol=1e-8
+    )
+    time_peer(row, hmmlearn, work.head(10_000), "posteriors")  # which has no missing values
+    row.expect_speedup(2)
 
 
 def working_memory(task, steps):
@@ -242,6 +306,7 @@ def working_memory(task, steps):
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("millions", [10, 100], ids=lambda millions: f"{millions}M")
 def test_memory(row, millions, task):
+    """Memory on {millions} million steps, 4 states."""
     extra = in_fresh_process(working_memory, task, millions * 10**6)
     row.expect_at_most(extra / 2**20, 64, "MiB beyond input and result")
 
@@ -252,12 +317,13 @@ def test_memory(row, millions, task):
     [
         ("batch", "categorical", 4),
         ("ragged", "categorical", 16),
-        ("batch", "gaussian", 16),
+        ("batch", "Gaussian", 16),
         ("batch", "categorical", 256),
     ],
     ids=label,
 )
 def test_two_threads(row, shape, emissions, n_states, task):
+    """Batches on two threads."""
     work = random_work(emissions, n_states, shape)
     copies = math.ceil(0.06 / machine.best_time(our_call(work, task)))  # the target is past 50 ms
     work = replace(work, x=np.concatenate([work.x] * copies), lengths=np.tile(work.lengths, copies))

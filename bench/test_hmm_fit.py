@@ -27,17 +27,19 @@ def race_to_optimum(row, x, n_states, family, optimum, peer, peer_x, n_seeds):
         restarts = 1 if share else n_seeds
     else:
         restarts = math.ceil(math.log(1 - RELIABILITY) / math.log(1 - share))
-    row.record_peer(f"hmmlearn ({restarts} runs; {share:.0%} reach it)", restarts * seconds)
+    row.record_peer(f"hmmlearn in {restarts} run{'s' * (restarts > 1)}", restarts * seconds)
     row.expect_speedup(2)
 
 
 @pytest.mark.parametrize(("n_states", "optimum"), [(2, -341.87870), (3, -328.52748)])
 def test_earthquakes(row, data, n_states, optimum):
+    """Default fit of 107 earthquake counts, {n_states} states."""
     x = np.loadtxt(data / "hmm" / "earthquakes.csv", delimiter=",", skiprows=1, dtype=int)[:, 1]
     race_to_optimum(row, x, n_states, mx.emissions.Poisson, optimum, hmm.PoissonHMM, x[:, None], 40)
 
 
 def test_phage_genome(row, data):
+    """Default fit of the phage genome, 2 states."""
     (x,) = mx.load(data / "hmm" / "lambda_phage.fa")
     codes = np.unique(x, return_inverse=True)[1][:, None]
     race_to_optimum(

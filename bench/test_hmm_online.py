@@ -37,6 +37,7 @@ def numpy_filter(model, likelihoods):
 @pytest.mark.parametrize("lag", [0, 8, 100, 1000])
 @pytest.mark.parametrize("emissions", ["categorical", "gaussian", "gaussian-13"])
 def test_stream(row, emissions, lag):
+    """A stream's update, at lags of 0 to 1,000."""
     model, x = stream_work(emissions)
 
     def feed():
@@ -61,6 +62,7 @@ def test_stream(row, emissions, lag):
     [(4, "dense", 200), (4, "dense", 100_000), (64, "dense", 10_000), (1000, "banded", 2_000)],
 )
 def test_best_paths(row, n_states, structure, length, k):
+    """The {k} best paths, 4 to 1,000 states."""
     model = random_model(np.random.default_rng(n_states), n_states, structure, "diagonal")
     x = model.sample(length, rng=0).observations
     ours = row.ours(lambda: model.best_paths(x, k), units=length, unit="step")
