@@ -3,7 +3,7 @@ from numpy.testing import assert_allclose
 
 import markovx as mx
 from markovx._core.em import Limits, Run
-from markovx.emissions import Gaussian
+from markovx.emissions import Categorical, Gaussian
 from markovx.hmm.baum_welch import BaumWelch, Updates
 from markovx.hmm.learning import Search
 from markovx.hmm.regroup import _Path, regroup
@@ -58,3 +58,13 @@ def test_a_state_of_stray_steps_is_put_to_use():
     path = _Path(stuck.model, search)
     starts = path.starts(problem, np.random.default_rng(0))
     assert any(np.allclose(np.sort(s.emissions.means), means, atol=0.5) for s in starts)
+
+
+def test_a_blurred_start_rules_nothing_out():
+    truth = mx.HMM(np.ones(4), 1 + 9 * np.eye(4), Categorical(np.eye(4)), normalize=True)
+    x, family = truth.sample(4000, rng=0).observations, Categorical.family()
+    search = Search(x, 4, family, "ergodic", None, None)
+    problem = BaumWelch(search.data, None, Updates(family, (), 0.0))
+    *_, (start,) = _Path(truth, search).waves(problem, np.random.default_rng(0))
+    assert_allclose(start.emissions.probabilities, np.eye(4) / 2 + 1 / 8, atol=0.04)
+    assert_allclose(start.transitions, truth.transitions / 2 + 1 / 8)
