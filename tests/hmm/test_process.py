@@ -1,6 +1,5 @@
 """Decoding among threads, forks, signals and imports."""
 
-import gc
 import os
 import signal
 import subprocess
@@ -15,7 +14,7 @@ from hmm_cases import change_point
 from support import random_model
 
 import markovx as mx
-from markovx.hmm.engine import shared_scratch
+from markovx.hmm.engine import Pieces
 
 
 def python(code, **environment):
@@ -138,15 +137,9 @@ def test_a_first_decode_loads_only_numpy():
     assert not loaded & {"numpy.ma", "numpy.random", "concurrent.futures"}
 
 
-def test_scratch_is_kept_for_a_call_and_no_longer(small_chunks):
+def test_what_working_space_held_before_does_not_matter(small_chunks, monkeypatch):
     model = mx.examples.casino()
-    x, held = model.sample(900, rng=0).observations, shared_scratch()
-    with mx.options(threads=1):
-        expected = model.posteriors(x)
-        (room,) = held
-        room.fill(np.nan)
-        assert (model.posteriors(x) == expected).all()
-    assert held[0] is room
-    del held
-    gc.collect()
-    assert not shared_scratch()
+    x = model.sample(900, rng=0).observations
+    expected = model.posteriors(x)
+    monkeypatch.setattr(Pieces, "empty_table", lambda _, *shape: np.full(shape, np.nan))
+    assert (model.posteriors(x) == expected).all()

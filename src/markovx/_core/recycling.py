@@ -1,4 +1,4 @@
-"""Room for a chunk's tables, kept from one chunk to the next.
+"""Room for a chunk's tables and a kernel's working space, kept from one chunk to the next.
 
 An allocator may hand a table's pages back to the system as soon as it is freed, as Dask tells its
 workers' to. Touching fresh pages for every chunk can then take longer than the arithmetic.
@@ -11,10 +11,11 @@ import numpy as np
 
 from markovx._kernels.layout import Floats
 
-# In numbers. Allocators keep smaller blocks themselves, and numpy asks huge pages for larger ones.
-_LEAST, _MOST = 1 << 13, 1 << 19
+# In numbers. Allocators keep smaller blocks themselves, and larger ones are not worth holding.
+_LEAST, _USUAL, _MOST = 1 << 13, 1 << 19, 1 << 22
 
-_spare: deque[Floats] = deque(maxlen=8)
+_usual: deque[Floats] = deque(maxlen=8)
+_large: deque[Floats] = deque(maxlen=2)
 
 
 def empty_table(n_rows: int, n_columns: int) -> Floats:
@@ -22,11 +23,14 @@ def empty_table(n_rows: int, n_columns: int) -> Floats:
     size = n_rows * n_columns
     if not _LEAST <= size <= _MOST:
         return np.empty((n_rows, n_columns))
+    spare = _usual if size <= _USUAL else _large
     try:
-        room = _spare.pop()
+        room = spare.pop()
     except IndexError:
-        room = np.empty(_MOST)
+        room = np.empty(0)
+    if len(room) < size:
+        room = np.empty(max(size, _USUAL))
     # Through a memoryview, views of the table keep `lent` alive, and not just `room`.
     lent = np.frombuffer(room.data, count=size)
-    finalize(lent, _spare.append, room)
+    finalize(lent, spare.append, room)
     return lent.reshape(n_rows, n_columns)

@@ -26,7 +26,9 @@ class Pieces(Protocol):
     ahead: Floats | None  # output: the next piece's entries
     carry_scales: Floats | None  # output: the log that was taken out of `ahead`
     behind: Floats | None  # output: the previous piece's exits
-    scratch: list[Floats] | None  # spare working space, which a call borrows and adds to
+
+    def empty_table(self, n_rows: int, n_columns: int) -> Floats:
+        """Return working space for the call."""
 
 class Recursions:
     """A model's recursions. Every array is C-contiguous, and rows of states are padded.

@@ -23,8 +23,6 @@ from markovx._kernels.tasks cimport (
 from markovx._kernels.traceback cimport Draws
 from markovx._kernels.weights cimport BEST, SCALED, WIDE, Array, Form, from_logs
 
-from numpy import empty
-
 LANES = WIDTH
 
 
@@ -171,16 +169,6 @@ cdef Array carve(Arena* arena, Py_ssize_t size) noexcept nogil:
     return Array(first, first + guarded)
 
 
-cdef object borrow(spares, Py_ssize_t count):
-    """Take an array with room for `count` aligned doubles out of a list, or else make one."""
-    try:
-        if len(room := spares.pop()) >= count + 8:
-            return room
-    except IndexError:
-        pass
-    return empty(count + 8)
-
-
 cdef double* align(room) except NULL:
     return <double*>((<size_t>doubles(room) + 63) & ~<size_t>63)
 
@@ -292,7 +280,6 @@ cdef class Recursions:
         cdef double total = 0
         cdef char only_group = False
         cdef char* done = &only_group
-        spares = None if pieces is None else pieces.scratch
         if type(table) is not Weights:
             call.logs[2] = span_of(table, sizeof(double))
         job.sweep.codes = <Py_ssize_t*>steps.data
@@ -304,8 +291,8 @@ cdef class Recursions:
             self.read_pieces(call, pieces)
             flags = bytearray(call.pieces.count // GROUP_SIZE + 1)
             done = flags
-        if not self.attempt(call, form, table, spares, done):
-            self.attempt(call, WIDE, table, spares, done)
+        if not self.attempt(call, form, table, pieces, done):
+            self.attempt(call, WIDE, table, pieces, done)
         return total
 
     cdef int read_pieces(self, Call* call, pieces) except -1:
@@ -323,20 +310,18 @@ cdef class Recursions:
             job.sides[side].pitch = self.stride if call.logs[side].data else 0
         return 0
 
-    cdef bint attempt(self, Call* call, Form form, table, spares, char* done) except -1:
+    cdef bint attempt(self, Call* call, Form form, table, pieces, char* done) except -1:
         cdef Arena arena = Arena(NULL, 0, 2 if form == WIDE else 1)
         cdef bint finished
         self.bind(&call.job, form, table)
         lay_out(call, form, &arena)
-        room = None if spares is None else borrow(spares, arena.used)
+        room = None if pieces is None else pieces.empty_table(1, arena.used + 8)
         arena.base, arena.used = allocate(arena.used) if room is None else align(room), 0
         with nogil:
             lay_out(call, form, &arena)
             finished = run_groups(call, form, done)
         if room is None:
             release(arena.base)
-        else:
-            spares.append(room)
         return finished
 
     def score(self, table, codes, pieces, bint best=False, bint backward=False):

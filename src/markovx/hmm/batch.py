@@ -19,7 +19,7 @@ from markovx._core.errors import DataError
 from markovx._core.observations import BadObservation, Observations
 from markovx._core.threads import fold_chunks
 from markovx._kernels.layout import Floats
-from markovx.hmm.engine import GROUP_SIZE, Block, Engine, Pieces, Task, shared_scratch
+from markovx.hmm.engine import GROUP_SIZE, Block, Engine, Pieces, Task
 from markovx.hmm.seams import LongSequence
 
 T = TypeVar("T")
@@ -123,14 +123,12 @@ class Outcome:
         self._engine, self._data, self._weights = engine, data, weights
         self._totals = np.zeros(len(data.lengths))
         self._lifetimes = np.zeros(len(data.lengths), dtype=np.intp)
-        self._scratch = shared_scratch()
 
     def prepare(self, part: Part) -> tuple[Block, Pieces]:
         """Return whole sequences, ready for a kernel that reports here."""
         block, pieces = prepare(self._engine, self._data, part.first, part.last, self._weights)
         which = slice(part.first, part.last)
         pieces.totals, pieces.lifetimes = self._totals[which], self._lifetimes[which]
-        pieces.scratch = self._scratch
         return block, pieces
 
     def record(self, part: Part, sequence: LongSequence) -> None:

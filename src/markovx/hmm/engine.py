@@ -6,12 +6,12 @@ from collections.abc import Callable
 from functools import cached_property
 from math import isqrt
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.observations import BadObservation, Observations, Raw
+from markovx._core.recycling import empty_table
 from markovx._kernels import state_build, stride_for
 from markovx._kernels.layout import Floats, Indices, Layouts, pad_rows
 from markovx.emissions.base import Emissions, Encoded
@@ -30,18 +30,6 @@ _MOST_CELLS = 1 << 20
 _MOST_CYCLES = 1 << 27
 
 
-class Scratch(list[Floats]):
-    """The kernels' working space, an array for each thread. Fresh pages would double their time."""
-
-
-_scratch: WeakValueDictionary[None, Scratch] = WeakValueDictionary()
-
-
-def shared_scratch() -> Scratch:
-    """Return the scratch of all the work under way. It is freed when none of that holds it."""
-    return _scratch.setdefault(None, Scratch())
-
-
 class Pieces:
     """The sequences or stretches in a block, as ``_kernels/hmm.pyi`` describes them."""
 
@@ -53,7 +41,7 @@ class Pieces:
     ahead: Floats | None = None
     carry_scales: Floats | None = None
     behind: Floats | None = None
-    scratch: list[Floats] | None = None
+    empty_table = staticmethod(empty_table)
 
     def __init__(self, starts: Indices, lengths: Indices, totals: Floats) -> None:
         self.starts, self.lengths, self.totals = starts, lengths, totals

@@ -131,7 +131,9 @@ class _Path:
         """Give each step of a small state to whichever other state fits it best."""
         for state in self._sizes.argsort()[:_MOST_DISSOLVED].tolist():
             if self._sizes[state]:
-                logs = window_scores(self._source.emissions, self._data.values[self._states == state], 1)
+                logs = window_scores(
+                    self._source.emissions, self._data.values[self._states == state], 1
+                )
                 logs[:, state] = -np.inf
                 yield _Vacancy(state, logs.argmax(axis=1), state)
 

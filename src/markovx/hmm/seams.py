@@ -22,7 +22,7 @@ from markovx._core.observations import Observations
 from markovx._core.progress import progress
 from markovx._core.threads import fold_chunks, run_chunks
 from markovx._kernels.layout import Floats, Indices
-from markovx.hmm.engine import GROUP_SIZE, Block, Engine, Pieces, Task, shared_scratch
+from markovx.hmm.engine import GROUP_SIZE, Block, Engine, Pieces, Task
 
 T = TypeVar("T")
 
@@ -67,7 +67,6 @@ class LongSequence:
         self._ahead, self._behind = self.entries.copy(), self.entries.copy()
         self._totals, self._scales = np.zeros(count), np.zeros(count)
         self._lifetimes = np.zeros(count, dtype=np.intp)
-        self._scratch = shared_scratch()
 
     @property
     def total(self) -> float:
@@ -145,7 +144,6 @@ class LongSequence:
         block = self._engine.stretch(self._data, self._sequence, start, stop)
         pieces = Pieces(bounds[:-1] - start, bounds[1:] - bounds[:-1], np.empty(len(chosen)))
         pieces.entries, pieces.exits = self.entries[which], self.exits[which]
-        pieces.scratch = self._scratch
         return block, pieces
 
     def _n_chunks(self) -> int:
