@@ -65,6 +65,6 @@ def test_a_blurred_start_rules_nothing_out():
     x, family = truth.sample(4000, rng=0).observations, Categorical.family()
     search = Search(x, 4, family, "ergodic", None, None)
     problem = BaumWelch(search.data, None, Updates(family, (), 0.0))
-    *_, (start,) = _Path(truth, search).waves(problem, np.random.default_rng(0))
+    *_, (start,) = _Path(truth, search).waves(problem, np.random.default_rng(0), blur=True)
     assert_allclose(start.emissions.probabilities, np.eye(4) / 2 + 1 / 8, atol=0.04)
     assert_allclose(start.transitions, truth.transitions / 2 + 1 / 8)

@@ -158,7 +158,7 @@ def fit(
         trial = LeapingBaumWelch(*search.sample, Updates(family, (), SMOOTHING))
     run = race_models(trial, search.waves(rng), limits)
     if topology == "ergodic":
-        run = regroup(run, trial, search, limits, rng)
+        run = regroup(run, trial, search, limits, rng, blur=trial is problem)
     n_parameters = updates.n_parameters(run.start)
     if trial is not problem:
         run = Run(problem, run.model, limits)

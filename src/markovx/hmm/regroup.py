@@ -50,10 +50,15 @@ def regroup(
     search: Search,
     limits: Limits,
     rng: np.random.Generator,
+    *,
+    blur: bool = False,
 ) -> Run[HMM, Statistics]:
-    """Return the run, or a better one. Any move must be allowed in its model."""
+    """Return the run, or a better one. Any move must be allowed in its model.
+
+    Blurring gains a few nats at most, which matter only if the run is the final fit.
+    """
     for _ in range(search.n_states if search.n_states >= _FEWEST_STATES else 0):
-        for starts in _Path(run.model, search).waves(problem, rng):
+        for starts in _Path(run.model, search).waves(problem, rng, blur):
             rival = race_models(problem, [starts], limits)
             is_spurious, cost = rival.rank()
             if (is_spurious, cost + _LEAST_GAIN) < run.rank():
@@ -89,10 +94,12 @@ class _Path:
             for column, own in zip(self._scores.T, logs.T, strict=True):
                 column += np.bincount(self._states[steps], own, n)
 
-    def waves(self, problem: BaumWelch, rng: np.random.Generator) -> Iterator[list[HMM]]:
+    def waves(
+        self, problem: BaumWelch, rng: np.random.Generator, blur: bool
+    ) -> Iterator[list[HMM]]:
         """Yield the starts that race together, the most promising first."""
         yield self.starts(problem, rng)
-        if self._search.family.softness:
+        if blur and self._search.family.softness:
             yield from ([self._blurred(share)] for share in _BLURS)
 
     def starts(self, problem: BaumWelch, rng: np.random.Generator) -> list[HMM]:
