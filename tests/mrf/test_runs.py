@@ -120,6 +120,17 @@ def test_a_start_is_used_and_left_alone(method):
     assert_array_equal(frozen.sample(2, start=start, chains=2, rng=0).state, start)
 
 
+@pytest.mark.parametrize("shape", [(37, 21), (5, 6, 7)])
+@pytest.mark.parametrize(("labels", "coupling"), [(2, 2), (3, -1.5), (8, 1), (9, 1), (33, 0.7)])
+def test_counting_neighbours_draws_what_adding_bonds_does(isa, shape, labels, coupling):
+    field = np.random.default_rng(0).normal(0, 2, (*shape, labels))
+    for each in (field, field.reshape(-1, labels)[0]):
+        model = mx.Potts(shape, labels, 0.9, False, coupling=coupling, field=each)
+        # A run dwells on its last beta, so the second has no weights ready for the others.
+        runs = [model.sample(20, schedule=[0.9] * 19 + [last], rng=0) for last in (0.9, 0.1)]
+        assert_array_equal(runs[0].energy[:-1], runs[1].energy[:-1])
+
+
 def test_a_cold_lattice_has_no_domain_walls():
     for coupling in (1, -1):
         run = mx.Ising((64, 64), 5, True, coupling=coupling).sample(5, chains=32, rng=0)

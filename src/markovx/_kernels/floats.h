@@ -50,6 +50,31 @@ CYTHON_INLINE floats add_where(flags where, floats x, floats y) {
 }
 #endif
 
+// A tally counts eight labels in each lane, with four bits for each. A count must stay below 8.
+CYTHON_INLINE ints no_tally() { return ints(0); }
+CYTHON_INLINE ints tally_up(ints tally, floats labels, int first) {
+    ints place = to_int(labels) - first;
+#if XSIMD_WITH_AVX2  // whose shifts give 0 when they are out of range
+    return tally + (ints(1) << (place << 2));
+#else
+    for (int label = 0; label < 8; ++label)
+        tally += select(place == label, ints(1 << 4 * label), ints(0));
+    return tally;
+#endif
+}
+CYTHON_INLINE ints drop_count(ints tally) { return tally >> 4; }
+
+// The entry of `table`, which has room for a whole vector, at each lane's first count.
+CYTHON_INLINE floats by_count(const float* table, ints tally) {
+#if XSIMD_WITH_AVX512F
+    return _mm512_permutexvar_ps(tally, load_floats(table));
+#elif XSIMD_WITH_AVX2
+    return _mm256_permutevar8x32_ps(load_floats(table), tally);
+#else
+    return floats::gather(table, tally & 7);
+#endif
+}
+
 // Adding `magic` rounds to a whole number, and leaves that number in the low bits.
 CYTHON_INLINE floats rough_exp2(floats x) {
     const floats magic(0x1.8p23f);

@@ -10,6 +10,9 @@ cdef extern from "floats.h" namespace "lanes" nogil:
     cppclass flags:
         pass
 
+    cppclass ints:
+        pass
+
     cppclass floats:
         floats operator+(floats)
         floats operator-(floats)
@@ -29,10 +32,15 @@ cdef extern from "floats.h" namespace "lanes" nogil:
     floats top_bits(words x, int count)  # of each half word, as a whole number
     floats add_where(flags where, floats x, floats y)
     vec add_products(vec total, floats x, const double* weights)  # in double precision
+    ints no_tally()
+    ints tally_up(ints tally, floats labels, int first)  # counts the labels first..first + 7
+    floats by_count(const float* table, ints tally)  # the entry at the count of the first label
+    ints drop_count(ints tally)
     floats rough_exp2(floats x)  # for x <= 0, within a relative 6e-5 or an absolute 1e-18
 
 
 cdef extern from "floats.h" namespace "xsimd" nogil:
+    floats fused "xsimd::fma"(floats x, floats y, floats z)
     floats greater "xsimd::max"(floats x, floats y)
     floats lesser "xsimd::min"(floats x, floats y)
     floats magnitude "xsimd::abs"(floats x)

@@ -24,6 +24,9 @@ class Sweeper:
         field: Floats,
         metropolis: bool,
     ) -> None: ...
+    def dwell_on(self, beta: float, room: NDArray[np.float32]) -> None:
+        """Make sweeps at `beta` faster, if the model allows. `room` has the shape of `field`."""
+
     def run(
         self,
         state: NDArray[np.float32],

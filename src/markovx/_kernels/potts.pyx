@@ -6,6 +6,9 @@ every lane; on a lattice most are consecutive sites, which need no gather.
 Chances are computed in single precision, with a bound on their error. A lane whose uniform number
 falls within that bound of a boundary is redone in double precision, with a longer number. So the
 draws are those that double precision would make.
+
+Where all bonds are alike, a label's weight is its field's, times a power of one boost. At the beta
+that a run dwells on, both are worked out beforehand, and a sweep only counts neighbours.
 """
 
 cimport cython
@@ -18,20 +21,26 @@ from markovx._kernels.arcs cimport Arcs, Field, arcs_of, field_at, field_of, int
 from markovx._kernels.floats cimport (
     add_products,
     add_where,
+    by_count,
+    drop_count,
     fill,
     flag_bits,
     floats,
     floor_of,
+    fused,
     gather,
     greater,
+    ints,
     lesser,
     load_floats,
     magnitude,
     narrow,
+    no_tally,
     pick,
     rough_exp2,
     store_floats,
     store_whole,
+    tally_up,
     top_bits,
 )
 from markovx._kernels.lanes cimport lowest_bit, splat, sum_across, total_of, vec
@@ -41,7 +50,8 @@ from markovx._kernels.uniform cimport uniform
 from markovx._kernels.words cimport Streams, random_words, seed_streams
 
 
-cdef extern from *:
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
     const Py_ssize_t BLOCK "(2 * lanes::WIDTH)"
     const float ULP "0x1p-23f"
     const float EXP_ERROR "6e-5f"  # of rough_exp2
@@ -52,6 +62,9 @@ cdef enum:
     MOST_LANES = 16
     MOST_LABELS = 256
     TILE_VECTORS = 64  # of scores, which should stay in the nearest cache
+    AHEAD = 512  # floats
+    MOST_COUNT = 7  # in a tally
+    MOST_BOOST = 16  # in logarithms; more would magnify the absolute error of rough_exp2
 
 LANES = BLOCK
 
@@ -155,6 +168,26 @@ cdef inline void accumulate(
         scores[label] = total
 
 
+cdef inline void accumulate_boosted(
+    const View* v, const float* priors, const float* boosts, floats* sums
+) noexcept nogil:
+    """Write running sums of each label's prior, times the boost of the neighbours that have it."""
+    cdef floats total = fill(0)
+    cdef ints tally
+    cdef Py_ssize_t first, slot, label
+    for first in range(0, v.n_labels, 8):
+        tally = no_tally()
+        for slot in range(v.n_slots):
+            tally = tally_up(tally, neighbours_in(v, slot), first)
+        for label in range(first, min(first + 8, v.n_labels)):
+            # The record of the energy will want the field, and both it and the priors are far off.
+            prefetch(v.field + label * BLOCK)
+            prefetch(v.field + (label + 1) * BLOCK - 1)
+            prefetch(priors + label * BLOCK + AHEAD)
+            total = fused(load_floats(priors + label * BLOCK), by_count(boosts, tally), total)
+            sums[label], tally = total, drop_count(tally)
+
+
 cdef inline uint64_t heat_bath(
     const floats* sums, Py_ssize_t n_labels, floats u, float margin, float* drawn
 ) noexcept nogil:
@@ -217,6 +250,11 @@ cdef class Sweeper:
     cdef double* field
     cdef Py_ssize_t n_labels, field_pitch
     cdef bint metropolis
+    cdef double least_bond, greatest_bond
+    cdef double steady_beta  # that of `priors`, or -1 if there are none
+    cdef float* priors
+    cdef float boosts[MOST_LANES]
+    cdef object room
 
     def __cinit__(self, graph, table, sites, places, parts, field, bint metropolis):
         cdef Arcs arcs = arcs_of(graph)
@@ -227,9 +265,35 @@ cdef class Sweeper:
         self.arrays = parts, field
         self.parts, self.field, self.metropolis = indices(parts), doubles(field), metropolis
         self.n_labels, self.field_pitch = given.n_labels, given.pitch * BLOCK
+        self.least_bond, self.greatest_bond, self.steady_beta = INFINITY, -INFINITY, -1
         self.blocks.resize(len(sites) // BLOCK)
         for b in range(<Py_ssize_t>self.blocks.size()):
             self.lay_out(b, arcs, given, site_at + b * BLOCK, place_of)
+
+    def dwell_on(self, double beta, room):
+        cdef floats scores[MOST_LABELS]
+        cdef floats best, scale = fill(min(beta, LARGEST_BETA) * M_LOG2E)
+        cdef Py_ssize_t b, label, count, n_slots = 0
+        cdef View v
+        for b in range(<Py_ssize_t>self.blocks.size()):
+            n_slots = max(n_slots, self.blocks[b].n_slots)
+        if self.metropolis or self.least_bond != self.greatest_bond or n_slots > MOST_COUNT:
+            return
+        if fabs(beta * self.least_bond) * n_slots > MOST_BOOST:
+            return
+        self.steady_beta, self.room = beta, room
+        self.priors = <float*>span_of(room, sizeof(float)).data
+        for count in range(n_slots + 1):
+            self.boosts[count] = exp(beta * self.least_bond * count)
+        for b in range(<Py_ssize_t>self.blocks.size() if self.field_pitch else 1):
+            v = self.view(NULL, b)
+            v.n_slots = 0
+            best = find_scores(&v, scores)
+            for label in range(self.n_labels):
+                store_floats(
+                    self.priors + b * self.field_pitch + label * BLOCK,
+                    rough_exp2((scores[label] - best) * scale),
+                )
 
     cdef int lay_out(
         self, Py_ssize_t b, Arcs arcs, Field given, const int32_t* sites, const int32_t* places
@@ -247,6 +311,9 @@ cdef class Sweeper:
                 size = max(size, fabs(field[label * BLOCK + lane]))
             for arc in range(arcs.starts[sites[lane]], arcs.starts[sites[lane] + 1]):
                 size += fabs(arcs.weights[arc])
+                if arcs.heads[arc] != sites[lane]:
+                    self.least_bond = min(self.least_bond, arcs.weights[arc])
+                    self.greatest_bond = max(self.greatest_bond, arcs.weights[arc])
             largest = max(largest, size)
         block.first_slot = self.slots.size()
         block.n_earlier = self.add_slots(b, arcs, sites, places, True)
@@ -373,6 +440,7 @@ cdef class Sweeper:
         cdef double fields[MOST_LANES]
         cdef Streams streams
         cdef View v
+        cdef const float* priors
         cdef vec bonds = splat(0)
         cdef Py_ssize_t j, k, size, first = self.parts[part], n = self.n_labels
         cdef Py_ssize_t tile = max(TILE_VECTORS // n, 1)
@@ -381,7 +449,12 @@ cdef class Sweeper:
         memset(fields, 0, sizeof(fields))
         while first < self.parts[part + 1]:
             size = min(tile, self.parts[part + 1] - first)
-            if not self.metropolis:
+            if beta == self.steady_beta:
+                for j in range(size):
+                    v = self.view(labels, first + j)
+                    priors = self.priors + (first + j) * self.field_pitch
+                    accumulate_boosted(&v, priors, self.boosts, sums + j * n)
+            elif not self.metropolis:
                 for j in range(size):
                     v = self.view(labels, first + j)
                     bests[j] = find_scores(&v, sums + j * n)

@@ -18,7 +18,7 @@ _BATCH_WORK = 1 << 27  # labels and arcs
 class LaneSampler(LocalSampler):
     """A state lists the labels colour by colour in whole vectors, and then -1 for "nobody"."""
 
-    def __init__(self, energy: Energy, metropolis: bool) -> None:
+    def __init__(self, energy: Energy, metropolis: bool, usual_beta: float) -> None:
         kernel, graph = widest_build("potts"), energy.graph
         lanes, classes = kernel.LANES, graph.colour_classes
         n_blocks = [-(-len(members) // lanes) for members in classes]
@@ -36,6 +36,7 @@ class LaneSampler(LocalSampler):
         self._kernel = kernel.Sweeper(
             graph, energy.table, sites, self._places, np.array(parts, np.intp), field, metropolis
         )
+        self._kernel.dwell_on(usual_beta, aligned_zeros(field.shape, np.float32))
         work = (self._size + 256) * energy.n_labels + len(graph.heads)
         self.batch = max(_BATCH_WORK // work, 1)
 

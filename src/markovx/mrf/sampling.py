@@ -55,12 +55,14 @@ class Record:
     counts: NDArray[np.int64] | None
 
 
-def sampler_for(energy: Energy, plan: Plan) -> Sampler:
+def sampler_for(energy: Energy, plan: Plan, usual_beta: float) -> Sampler:
     """Return the fastest sampler that can do this."""
     if plan.method in ("wolff", "swendsen-wang"):
         return ClusterSampler(energy, plan.n_clusters)
-    kind = BitSampler if fits_in_bits(energy) else LaneSampler
-    return kind(energy, plan.method == "metropolis")
+    metropolis = plan.method == "metropolis"
+    if fits_in_bits(energy):
+        return BitSampler(energy, metropolis)
+    return LaneSampler(energy, metropolis, usual_beta)
 
 
 def check_record_size(energy: Energy, plan: Plan, n_chains: int, sweeps: int) -> None:
@@ -79,7 +81,7 @@ def simulate(
     order_of: Callable[[Floats], Floats],
 ) -> Record:
     """Sweep each chain at `burn_in`, and then at `betas`, recording `order_of` the label counts."""
-    sampler = sampler_for(energy, plan)
+    sampler = sampler_for(energy, plan, float(betas[-1]))
     states = [sampler.pack(labels) for labels in starts]
     n_chains, n_sites, every = len(states), energy.n_sites, plan.snapshot_every
     scores, order = np.empty((2, n_chains, len(betas)))
