@@ -5,13 +5,16 @@ Samplers that make different proposals are compared by the time to an independen
 
 from functools import partial
 from random import Random
+from time import perf_counter
 
+import networkx as nx
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import markovx as mx
 from markovx.mrf.ergm.chains import N_CHAINS
+from markovx.mrf.ergm.model import TIME_LIMIT
 from markovx.mrf.summary import estimate
 from markovx.reference import ergm
 from peers import ergm as peers
@@ -42,6 +45,7 @@ def race(row, model, start, peer, count, interval, peer_interval):
     ("n", "coefficients", "count"), [(16, [-1.674, 0.155], 100_000), (60, [-2.5, 0.1], 20_000)]
 )
 def test_small_graphs(row, n, coefficients, count):
+    """Sampling edges and triangles, 16 and 60 nodes."""
     model, n_dyads = mx.ERGM(n, ["edges", "triangles"], coefficients), n * (n - 1) // 2
     peer = partial(peers.edges_and_triangles, n, model.coefficients)
     call = race(row, model, None, peer, count, n_dyads, 3 * n)
@@ -58,6 +62,7 @@ def test_small_graphs(row, n, coefficients, count):
 @pytest.mark.parametrize("n", [200, 2000])
 @pytest.mark.parametrize(("homophily", "closure"), [(1.2, 0.8), (2.7, 1.5)])
 def test_sparse_graphs(row, n, homophily, closure):
+    """Sampling homophily and gwesp, 200 and 2,000 nodes."""
     edges = -np.log(n * (3 + np.exp(homophily)) / 6)  # a mean degree of about 1.5
     model = mx.examples.friendships(n).replace(coefficients=[edges, homophily, closure])
     start, grades = model.sample(rng=0), np.array(model.attributes["grade"])
@@ -65,15 +70,31 @@ def test_sparse_graphs(row, n, homophily, closure):
     race(row, model, start, peer, 2_400_000 // n, 4 * n, 4 * n)
 
 
+def timed_fit(*arguments, **options):
+    """Fit once, since it takes seconds."""
+    start = perf_counter()
+    return mx.ERGM.fit(*arguments, **options, rng=0), perf_counter() - start
+
+
 @pytest.mark.parametrize("n", [2000, 20_000])
 def test_large_fit(row, n):
+    """Whole fit of {n:,} friends, three terms."""
     model = mx.examples.friendships(n)
-    network = model.sample(rng=1)
-    fit = row.ours(lambda: mx.ERGM.fit(network, model.terms, rng=0))
+    fit, seconds = timed_fit(model.sample(rng=1), model.terms)
     assert (abs(fit.model.coefficients - model.coefficients) < 3 * fit.standard_errors).all()
+    row.expect_at_most(seconds, TIME_LIMIT, "s")
+
+
+def test_a_hard_fit_keeps_its_time_limit(row):
+    """Power-law graph of 20,000 nodes, time_limit=2."""
+    graph = mx.Network(nx.powerlaw_cluster_graph(20_000, 2, 0.3, seed=0))
+    with pytest.warns(mx.ConvergenceWarning, match="time limit"):
+        _, seconds = timed_fit(graph, ["edges", "gwesp(0.5)"], time_limit=2)
+    row.expect_at_most(seconds, 3, "s")
 
 
 def test_florentine_fit(row, data):
+    """Whole fit of the Florentine marriages."""
     ends = np.loadtxt(
         data / "mrf" / "florentine_marriage_edges.csv",
         int,

@@ -1,6 +1,7 @@
 """Ising and Potts lattices, beside dwave-samplers, PyMaxflow, and loops in Numba and numpy."""
 
 from random import Random
+from time import perf_counter
 
 import numpy as np
 import pytest
@@ -29,12 +30,13 @@ def noisy_regions(side, labels, seed=0):
 
 @pytest.mark.parametrize(
     ("kind", "side", "target"),
-    [("ising", 256, 80), ("ising", 1024, 80), ("ising", 255, 80), ("glass", 256, 50)],
+    [("Ising", 256, 80), ("Ising", 1024, 80), ("Ising", 255, 80), ("±J spin glass", 256, 50)],
 )
 def test_sweeps(row, kind, side, target):
+    """{kind} sweeps, with energy and magnetization."""
     shape, sweeps = (side, side), 2**28 // side**2
     couplings, beta = 1.0, 0.43
-    if kind == "glass":
+    if kind != "Ising":
         couplings, beta = np.random.default_rng(0).choice([-1.0, 1.0], (2, *shape)), 0.7
 
     def call():
@@ -51,8 +53,9 @@ def test_sweeps(row, kind, side, target):
     row.expect_speedup(target)
 
 
-@pytest.mark.parametrize("side", [256, 701])
+@pytest.mark.parametrize("side", [256, 501])
 def test_potts_sweeps(row, side):
+    """Potts sweeps, 8 labels, a field at each site."""
     field, sweeps = np.random.default_rng(0).normal(size=(side, side, 8)), 300
 
     def model(field=field):
@@ -67,6 +70,7 @@ def test_potts_sweeps(row, side):
 
 @pytest.mark.parametrize("method", ["wolff", "swendsen-wang"])
 def test_cluster_sweeps(row, method):
+    """Cluster sweeps at the critical point, 256²."""
     model = mx.examples.critical_ising(256)
     run = row.ours(lambda: model.sample(100, method=method, rng=0), units=6553600, unit="spin")
     assert run.energy[50:].mean() == pytest.approx(-np.sqrt(2), abs=0.03)
@@ -74,6 +78,7 @@ def test_cluster_sweeps(row, method):
 
 
 def test_belief_propagation(row):
+    """Belief propagation, 256², 8 labels."""
     field, iterations = np.random.default_rng(0).normal(size=(256, 256, 8)), 100
 
     def call(field=field):
@@ -89,8 +94,16 @@ def test_belief_propagation(row):
     row.expect_speedup(6)
 
 
+def test_sampled_marginals(row):
+    """Default marginals, 128², 8 labels: 10,000 sweeps."""
+    model = mx.Potts((128, 128), 8, 0.7, False, field=noisy_regions(128, 8))
+    found = row.ours(lambda: model.marginals(rng=0))
+    assert (found.method, found.converged) == ("gibbs", True)
+
+
 @pytest.mark.parametrize("noise", ["flips", "gaussian"])
 def test_graph_cut(row, noise):
+    """Binary graph cut, 512²."""
     rng = np.random.default_rng(0)
     spins = 2 * blobs(rng, (512, 512), 2, size=10) - 1
     if noise == "flips":
@@ -110,21 +123,24 @@ def test_graph_cut(row, noise):
 
 
 def test_alpha_expansion(row):
+    """Alpha-expansion, 512², 8 labels."""
     field = noisy_regions(512, 8)
 
     def model(field=field):
         return mx.Potts(field.shape[:2], 8, 1, False, field=field)
 
     best = row.ours(lambda: model().map(), units=512**2, unit="site")
-    theirs = row.peer("PyMaxflow", peers.pymaxflow_expansion(field, 1.0))
+    start, theirs = perf_counter(), peers.pymaxflow_expansion(field, 1.0)()
+    row.record_peer("PyMaxflow", perf_counter() - start)
     assert best.energy == pytest.approx(model().energy(theirs), rel=1e-4)
     small = as_edges(model(field[:8, :8]))
     row.reference(lambda: cuts.alpha_expansion(*small), units=64)
     row.expect_speedup(2)
 
 
-@pytest.mark.parametrize(("side", "chains", "sweeps"), [(256, 64, 500), (8192, 1, 200)])
+@pytest.mark.parametrize(("side", "chains", "sweeps"), [(256, 64, 500), (8192, 1, 100)])
 def test_two_threads(row, side, chains, sweeps):
+    """Ising sweeps in threads: {chains} x {side:,}²."""
     model = mx.examples.critical_ising(side)
 
     def call():

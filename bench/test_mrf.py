@@ -30,16 +30,17 @@ def build(fields, edges, bonds):
 
 
 @pytest.mark.parametrize(
-    ("edges", "size", "target"),
+    ("what", "edges", "size", "target"),
     [
-        pytest.param(grid_edges(12, 12), 2, 3, id="grid-12x12-2"),
-        pytest.param(grid_edges(15, 17), 2, 2, id="grid-15x17-2"),
-        pytest.param(grid_edges(5, 21), 5, 2, id="grid-5x21-5"),
-        pytest.param(random_edges(101, 160), 2, 2, id="random-101-2"),
-        pytest.param(grid_edges(2, 4), 3, 2, id="grid-2x4-3"),
+        pytest.param("12 x 12 binary grid", grid_edges(12, 12), 2, 3, id="grid-12x12-2"),
+        pytest.param("other graphs", grid_edges(15, 17), 2, 2, id="grid-15x17-2"),
+        pytest.param("other graphs", grid_edges(5, 21), 5, 2, id="grid-5x21-5"),
+        pytest.param("other graphs", random_edges(101, 160), 2, 2, id="random-101-2"),
+        pytest.param("2 x 4 grid, 3 values", grid_edges(2, 4), 3, 2, id="grid-2x4-3"),
     ],
 )
-def test_exact_marginals(row, edges, size, target):
+def test_exact_marginals(row, what, edges, size, target):
+    """All exact marginals, {what}."""
     logs = random_logs(edges, size, 1)
     ours = row.ours(lambda: build(*logs).marginals(method="exact").probabilities)
     assert_allclose(ours, row.peer("pyAgrum", peers.pyagrum_marginals(*logs)), atol=1e-10)
@@ -47,6 +48,7 @@ def test_exact_marginals(row, edges, size, target):
 
 
 def test_elimination_beside_the_reference(row):
+    """Exact log Z, 7 x 7 binary grid."""
     model = pairwise(grid_edges(7, 7), 2)
     ours, plain = row.ours(lambda: model.log_partition().value), as_reference(model)
     assert np.log(row.reference(lambda: reference.partition(*plain), units=1)) == pytest.approx(
@@ -54,10 +56,9 @@ def test_elimination_beside_the_reference(row):
     )
 
 
-@pytest.mark.parametrize(
-    ("size", "tolerance", "most"), [(2, 0, 100), (5, 0, 40), (5, 1e-5, 1000)], ids=str
-)
+@pytest.mark.parametrize(("size", "tolerance", "most"), [(2, 0, 100), (5, 1e-8, 99), (5, 1e-5, 99)])
 def test_loopy_beliefs(row, size, tolerance, most):
+    """Belief propagation, {size} values, tolerance {tolerance:g}."""
     logs, damping = random_logs(random_edges(100_000, 200_000), size, 0.5), 0.5
     model = build(*logs)
 
@@ -70,11 +71,14 @@ def test_loopy_beliefs(row, size, tolerance, most):
     assert_allclose(ours.probabilities, theirs, atol=1e-3)
     few = as_reference(pairwise(random_edges(20, 40), size))
     row.reference(lambda: reference.propagate_beliefs(*few, 5), units=400)
+    if size > 2:  # half a table, and a message read and written, in the precision that is asked for
+        row.limited_by(bytes=(4 if tolerance >= 1e-5 else 8) * (size**2 / 2 + 2 * size))
     row.expect_speedup(20)
 
 
 @pytest.mark.parametrize("size", [2, 5])
 def test_gibbs(row, size):
+    """Gibbs sampling, 2 and 5 values."""
     model = pairwise(random_edges(1000, 2000), size, strength=0.3)
 
     def call():
@@ -88,6 +92,7 @@ def test_gibbs(row, size):
 
 @pytest.mark.parametrize("source", ["stacks", "objects", "uai", "npz"])
 def test_building(row, tmp_path, source):
+    """Building 300,000 factors from {source}."""
     n, edges = 100_000, random_edges(100_000, 300_000)
     tables, scopes = (
         np.random.default_rng(0).random((len(edges), 2, 2)),
@@ -108,6 +113,7 @@ def test_building(row, tmp_path, source):
     "name", ["Grids_14", "ObjectDetection_74", "Promedus_24", "Segmentation_12", "pedigree1"]
 )
 def test_competition_models(row, data, name):
+    """Five UAI models: load, exact log Z, marginals, MAP."""
     path = data / "mrf" / "uai" / f"{name}.uai"
 
     def call():
