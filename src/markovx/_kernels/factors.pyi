@@ -10,6 +10,9 @@ def list_uses(tables: Scopes, starts: Indices, users: Sites, strides: Sites) -> 
 def list_slices(tables: Scopes, known: Sites, places: Indices) -> None:
     """Write the places of the entries that agree with `known`, in which -1 is any value."""
 
+def multiply(ends: Indices, sides: Indices, products: Floats) -> None:
+    """Write the product of each piece of `sides`."""
+
 def level(ends: Indices, logs: Floats, levelled: Floats, peaks: Floats) -> float:
     """Subtract each piece's greatest entry, and return the furthest that a finite one is below."""
 

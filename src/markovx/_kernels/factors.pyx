@@ -69,21 +69,32 @@ def list_slices(tables, known, places):
             end = list_slice(scopes, values, table, end)
 
 
+def multiply(ends, sides, products):
+    cdef const Py_ssize_t* end = indices(ends)
+    cdef const Py_ssize_t* side = indices(sides)
+    cdef double* product = doubles(products)
+    cdef Py_ssize_t piece, i
+    for piece in range(len(products)):
+        product[piece] = 1
+        for i in range(end[piece], end[piece + 1]):
+            product[piece] *= side[i]
+
+
 def level(const Py_ssize_t[::1] ends, logs, levelled, double[::1] peaks):
     cdef const double* source = doubles(logs)
     cdef double* target = doubles(levelled)
-    cdef double peak, least = 0
+    cdef double peak, floor, spread = 0
     cdef Py_ssize_t piece, i
     with nogil:
         for piece in range(peaks.shape[0]):
-            peak = -INFINITY
+            peak, floor = -INFINITY, INFINITY
             for i in range(ends[piece], ends[piece + 1]):
                 peak = max(peak, source[i])
-            peaks[piece] = peak
+                floor = min(floor, source[i] if source[i] > -INFINITY else INFINITY)
+            peaks[piece], spread = peak, max(spread, peak - floor)
             for i in range(ends[piece], ends[piece + 1]):
-                target[i] = source[i] - peak if peak > -INFINITY else peak
-                least = min(least, target[i] if target[i] > -INFINITY else 0)
-    return -least
+                target[i] = source[i] - (peak if peak > -INFINITY else 0)
+    return spread
 
 
 def add_unaries(tables, logs, double[::1] sums):

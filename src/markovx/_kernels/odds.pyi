@@ -3,11 +3,13 @@ from markovx._kernels.layout import Floats, Indices
 
 TILE: int
 
-def fill(scopes: Scopes, logs: Floats, members: Indices, places: Sites, tables: Floats) -> None:
-    """Write the variables of the factors `members`, and their last three weights over their first.
+def fill(
+    scopes: Scopes, logs: Floats, members: Indices, places: Sites, tables: Floats, messages: Floats
+) -> None:
+    """Write the variables of the factors `members`, their odds ratios, and uniform messages.
 
     `places` has the shape (n_tiles, 2, TILE), and a spare lane needs a belief of its own.
-    `tables` has the shape (n_tiles, 3, TILE), and comes as zeros.
+    `tables` has the shape (n_tiles, 1, TILE). It and `messages` come as zeros.
     """
 
 def send(

@@ -2,6 +2,9 @@
 
 A belief or a message is one number, the odds of 1 against 0, which halves the memory traffic of
 `loopy.pyx`. As there, a variable keeps the product of all that it has heard.
+
+A table, over its first entry, is ``[[1, b], [a, a b k]]``. Each message is kept divided by its own
+end's `a` or `b`, which leaves only `k` to store.
 """
 
 from libc.stdint cimport int32_t
@@ -29,12 +32,13 @@ cpdef enum:
     TILE = 64
 
 
-def fill(scopes, logs, members, places, tables):
+def fill(scopes, logs, members, places, tables, messages):
     cdef Scopes layout = scopes_of(scopes)
     cdef const double* entries = doubles(logs)
     cdef const Py_ssize_t* factors = indices(members)
     cdef int32_t* ends = int32s(places)
     cdef double* table = doubles(tables)
+    cdef double* message = doubles(messages)
     cdef Py_ssize_t tile, i, k, factor, count = len(members), n_tiles = len(tables)
     cdef const double* source
     with nogil:
@@ -44,11 +48,17 @@ def fill(scopes, logs, members, places, tables):
                 source = entries + layout.offsets[factor]
                 for k in range(2):
                     ends[k * TILE + i] = layout.members[layout.starts[factor] + k]
-                for k in range(3):
-                    table[k * TILE + i] = source[k + 1] - source[0]
-            for i in range(3 * TILE // WIDTH):
-                store(table + i * WIDTH, exp_of(load(table + i * WIDTH)))
-            ends, table = ends + 2 * TILE, table + 3 * TILE
+                    message[k * TILE + i] = source[0] - source[2 - k]
+                table[i] = (source[0] + source[3]) - (source[1] + source[2])
+            exponentiate(table, TILE)
+            exponentiate(message, 2 * TILE)
+            ends, table, message = ends + 2 * TILE, table + TILE, message + 2 * TILE
+
+
+cdef inline void exponentiate(double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count // WIDTH):
+        store(values + i * WIDTH, exp_of(load(values + i * WIDTH)))
 
 
 cdef inline vec weigh(bint maximize, vec x, vec weight, vec rest) noexcept nogil:
@@ -61,16 +71,14 @@ cdef inline vec update(
     """Send a vector of factors' messages, and replace their beliefs by what multiplies them."""
     cdef vec old[2]
     cdef vec belief[2]
-    cdef vec alone[2]  # the entries at which only that variable is 1
-    cdef vec both = load(table + 2 * TILE), on, off, step
+    cdef vec both = load(table), on, off, step
     cdef int end
     for end in range(2):
         old[end], belief[end] = load(messages + end * TILE), load(tile + end * TILE)
-        alone[end] = load(table + (1 - end) * TILE)
     for end in range(2):
         # The other end says belief / old, and multiplying through by old saves a division.
-        on = weigh(maximize, belief[1 - end], both, old[1 - end] * alone[end])
-        off = weigh(maximize, belief[1 - end], alone[1 - end], old[1 - end])
+        on = weigh(maximize, belief[1 - end], both, old[1 - end])
+        off = weigh(maximize, belief[1 - end], splat(1), old[1 - end])
         step = on / (off * old[end])
         change = larger(change, larger(step - splat(1), splat(1) - step))
         step = fma(splat(1 - damping), step, splat(damping))
@@ -97,6 +105,6 @@ def send(places, tables, messages, beliefs, double damping, bint maximize):
                 change = update(maximize, table + at, message + at, tile + at, damping, change)
             for i in range(2 * TILE):
                 odds[ends[i]] *= tile[i]
-            ends, table, message = ends + 2 * TILE, table + 3 * TILE, message + 2 * TILE
+            ends, table, message = ends + 2 * TILE, table + TILE, message + 2 * TILE
     leave_float_mode(callers)
     return max_across(change).first()

@@ -9,9 +9,14 @@ PITCH: int
 TILE: int
 
 def fill(
-    scopes: Scopes, logs: Floats, members: Indices, places: Sites, tables: NDArray[np.float32]
+    scopes: Scopes,
+    logs: Floats,
+    members: Indices,
+    places: Sites,
+    tables: NDArray[np.float32],
+    messages: NDArray[np.float32],
 ) -> None:
-    """Write the variables and the weights of the factors `members`.
+    """Write the variables and the weights of the factors `members`, and uniform messages.
 
     `places` has the shape (n_vectors, 2, LANES), in whole tiles, and a spare lane needs a belief of
     its own. `tables` has the shape (n_vectors, side * side, LANES), with a side of at most PITCH.

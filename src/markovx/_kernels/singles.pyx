@@ -13,6 +13,7 @@ from markovx._kernels.floats cimport (
     fill as spread,
     flag_bits,
     floats,
+    fused,
     greater,
     load_floats,
     magnitude,
@@ -38,7 +39,6 @@ cdef extern from "weave.h" namespace "lanes" nogil:
     floats weave_high(floats x, floats y)
     void copy_octet(float* target, const float* source)
     void scale_octet(float* target, const float* by)
-    floats fused "xsimd::fma"(floats x, floats y, floats z)
     floats quotient "xsimd::div"(floats x, floats y)
     void prefetch "__builtin_prefetch"(const void* address)
 
@@ -69,7 +69,7 @@ cdef inline float* singles(object array) except? NULL:
     return <float*>span_of(array, sizeof(float)).data
 
 
-def fill(scopes, logs, members, places, tables):
+def fill(scopes, logs, members, places, tables, messages):
     cdef Scopes layout = scopes_of(scopes)
     cdef const double* entries = doubles(logs)
     cdef const Py_ssize_t* factors = indices(members)
@@ -99,6 +99,7 @@ def fill(scopes, logs, members, places, tables):
                 store(block + i * WIDTH, exp_of(load(block + i * WIDTH)))
             for i in range(size):
                 store_floats(table + (k * size + i) * lanes, narrow(block + i * lanes))
+    messages.fill(1)
 
 
 cdef inline void unzip(const floats* rows, floats* out) noexcept nogil:

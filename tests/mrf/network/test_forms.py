@@ -24,6 +24,18 @@ def test_single_precision_is_within_its_tolerance(isa, monkeypatch, size, maximi
     assert_allclose(found.shares, wanted.shares, atol=1e-5)
 
 
+@pytest.mark.parametrize("size", [3, 5, 8])
+def test_double_precision_takes_over_where_single_stops(isa, monkeypatch, size):
+    model, evidence = pairwise(random_edges(150, 201), size, strength=0.3), {3: 1, 149: 2}
+    wanted = beliefs(model, 1e-12, evidence, measure=True)
+    monkeypatch.setattr(propagation, "_TWO_STAGE_ENTRIES", 0)
+    monkeypatch.delattr(propagation, "Vectors")
+    found = beliefs(model, 1e-12, evidence, measure=True)
+    assert found.iterations <= wanted.iterations + 3
+    assert_allclose(found.shares, wanted.shares, atol=1e-11)
+    assert found.log_partition == pytest.approx(wanted.log_partition, rel=1e-13)
+
+
 def test_a_hub_beyond_single_precision_gets_double(isa):
     leaves = np.arange(1, 1001)
     model = pairwise(np.column_stack([0 * leaves, leaves]), 3)

@@ -6,7 +6,7 @@ import reprlib
 from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain, groupby
-from operator import attrgetter, index
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,8 @@ from markovx._kernels.layout import Floats, Indices
 from markovx.mrf.network.tables import bounds, products
 
 MAX_ARITY = 64  # numpy's limit on axes
+_PARTS = "arities", "names", "sides", "entries", "log"
+_DOUBLE = np.dtype(np.float64)
 
 
 class Factor(Value):
@@ -45,24 +47,26 @@ class Factor(Value):
     """
 
     _scope: tuple[Hashable, ...]
-    _table: Floats
+    _shape: tuple[int, ...]
+    _bytes: bytes  # of the table, which are quicker to make and to join than an array
     _log: bool
 
     def __init__(self, scope: Any, table: Any, *, log: bool = False) -> None:
         # A model may need a million of these, so the usual types skip the general readers.
         if type(scope) is not tuple:
             scope = read_scope(scope)
-        if type(table) is np.ndarray and table.dtype.kind == "f":
-            table = table.astype(np.float64, order="C")
-        else:
+        if type(table) is not np.ndarray or table.dtype is not _DOUBLE:
             table = _read_table(table, "A factor's table")
         if table.ndim != len(scope):
             raise ModelError(
                 f"The factor on {reprlib.repr(scope)} has a table of shape {table.shape}. "
                 f"Give it an axis for each variable: {len(scope)} in all."
             )
-        table.setflags(False)
-        self.__dict__.update(_scope=scope, _table=table, _log=log is not False and _read_flag(log))
+        keep = object.__setattr__  # which skips the check for public names
+        keep(self, "_scope", scope)
+        keep(self, "_shape", table.shape)
+        keep(self, "_bytes", table.tobytes())
+        keep(self, "_log", log is not False and _read_flag(log))
 
     @staticmethod
     def stack(scopes: Any, tables: Any, *, log: bool = False) -> Factors:
@@ -90,8 +94,8 @@ class Factor(Value):
                 f"tables has shape {given.shape}, for {count:,} scopes of {arity} variables. Give "
                 f"one table of {arity} axes, or {count:,} of them along a first axis."
             )
-        entries = np.broadcast_to(given, (count, *shape)).ravel() if count else np.empty(0)
-        sides = np.tile(np.array(shape, dtype=np.intp), count)
+        entries = given.ravel() if count and given.ndim > arity else np.tile(given.ravel(), count)
+        sides = np.array([shape], dtype=np.intp).repeat(count, 0).ravel()
         flags = np.full(count, _read_flag(log))
         return Factors._of(np.full(count, arity), names, sides, entries, flags)
 
@@ -103,7 +107,7 @@ class Factor(Value):
     @property
     def table(self) -> Floats:
         """The weights, or their logarithms."""
-        return self._table
+        return np.frombuffer(self._bytes).reshape(self._shape)
 
     @property
     def log(self) -> bool:
@@ -111,7 +115,7 @@ class Factor(Value):
         return self._log
 
     def _parameters(self) -> dict[str, Any]:
-        return {"scope": self.scope, "table": self._table, "log": self._log}
+        return {"scope": self.scope, "table": self.table, "log": self._log}
 
 
 class Factors(Value):
@@ -157,9 +161,9 @@ class Factors(Value):
         return factors
 
     def _keep(self, *arrays: NDArray[Any]) -> None:
-        self._arities, self._names, self._sides, self._entries, self._log = arrays
-        for array in arrays:
-            array.flags.writeable = False
+        for part, array in zip(_PARTS, arrays, strict=True):
+            array.setflags(write=False)
+            self.__dict__[f"_{part}"] = array
 
     @cached_property
     def _bounds(self) -> tuple[Indices, Indices]:
@@ -167,8 +171,7 @@ class Factors(Value):
         return starts, bounds(products(self._sides, starts).astype(np.intp))
 
     def _parameters(self) -> dict[str, Any]:
-        arrays = self._arities, self._names, self._sides, self._entries, self._log
-        return dict(zip(("arities", "names", "sides", "entries", "log"), arrays, strict=True))
+        return {part: self.__dict__[f"_{part}"] for part in _PARTS}
 
     def _fingerprint(self) -> Hashable:
         parts = self._parameters() | {"names": tuple(self._names.tolist())}
@@ -215,14 +218,13 @@ def gather(factors: Any) -> Factors:
 
 
 def _pack(factors: list[Factor]) -> Factors:
-    scopes, tables = [each._scope for each in factors], [each._table for each in factors]
+    scopes = [each._scope for each in factors]
     names = as_names(list(chain.from_iterable(scopes)))
-    shapes = chain.from_iterable(map(attrgetter("shape"), tables))
     return Factors._of(
         np.fromiter(map(len, scopes), np.intp, len(scopes)),
         names,
-        np.fromiter(shapes, np.intp, len(names)),
-        np.concatenate([np.empty(0), *tables], axis=None),
+        np.fromiter(chain.from_iterable([each._shape for each in factors]), np.intp, len(names)),
+        np.frombuffer(b"".join([each._bytes for each in factors])),
         np.array([each._log for each in factors], dtype=bool),
     )
 
@@ -243,7 +245,9 @@ def read_scope(scope: Any) -> tuple[Hashable, ...]:
 
 def _read_scopes(scopes: Iterable[Any]) -> tuple[NDArray[Any], int, int]:
     """Return the names end to end, the number of scopes, and their one length."""
-    if isinstance(scopes, range) or is_frame(scopes) or is_series(scopes):
+    if isinstance(scopes, range):
+        scopes = np.arange(scopes.start, scopes.stop, scopes.step)
+    elif is_frame(scopes) or is_series(scopes):
         scopes = np.asarray(scopes)
     if isinstance(scopes, np.ndarray) and scopes.ndim in (1, 2):
         return scopes.flatten(), len(scopes), scopes.shape[1] if scopes.ndim == 2 else 1

@@ -51,7 +51,7 @@ class Odds:
         self._product, self._maximize, self._kernel = product, maximize, widest_build("odds")
         tables, self._cells = product.tables, Cells(product.tables)
         lanes = self._kernel.TILE
-        self._parts = _lay_out(product, self._cells, self._kernel, lanes, 3, (2,), np.float64)
+        self._parts = _lay_out(product, self._cells, self._kernel, lanes, 1, (2,), np.float64)
         # A variable with one value has odds of 1, which nothing reads.
         self._offs, self._ons = prior[tables.firsts[:-1]], tables.firsts[1:] - 1
         self._beliefs = np.exp(np.pad(prior[self._ons] - self._offs, (0, len(self._cells))))
@@ -80,11 +80,11 @@ class Odds:
         def by_factor(tiles: Any) -> Any:
             return tiles.swapaxes(0, 1).reshape(tiles.shape[1], -1)[:, : len(members)]
 
-        ends, (second, first, both), messages = map(by_factor, self._parts[cell])
+        ends, (both,), messages = map(by_factor, self._parts[cell])
         left, right = self._beliefs[ends] / messages
         # In two steps, since each of the odds may be near its limit.
-        totals = np.log1p(right * second)
-        totals += np.log1p(left * ((first + right * both) / (1 + right * second)))
+        totals = np.log1p(right)
+        totals += np.log1p(left * ((1 + right * both) / (1 + right)))
         scales = product.logs[product.tables.offsets[members]].sum() + self._offs[ends].sum()
         return float(totals.sum() + scales)
 
@@ -145,15 +145,33 @@ class Singles:
         """Give way to double precision, since the sum would add up every factor's rounding."""
         raise OutOfRangeError
 
+    def widened(self, prior: Floats, spread: float) -> Vectors:
+        """Return the same messages in double precision."""
+        wide = Vectors(
+            self._product, prior, self._maximize, spread, in_logs=False, cells=self._cells
+        )
+        products = self._multiplied() if self._products is None else self._products
+        if not 1 / _MOST_ODDS < products.min() <= products.max() < _MOST_ODDS:
+            raise OutOfRangeError
+        wide.resume(products.ravel()[self._values], [part[2] for part in self._parts])
+        return wide
+
 
 class Vectors:
     """A weight for each value, or its logarithm."""
 
     def __init__(
-        self, product: Product, prior: Floats, maximize: bool, spread: float, *, in_logs: bool
+        self,
+        product: Product,
+        prior: Floats,
+        maximize: bool,
+        spread: float,
+        *,
+        in_logs: bool,
+        cells: Cells | None = None,
     ) -> None:
         self._product, self._maximize, self._kernel = product, maximize, widest_build("loopy")
-        tables, self._cells = product.tables, Cells(product.tables)
+        tables, self._cells = product.tables, cells or Cells(product.tables)
         self._n_values, self._in_logs = len(prior), in_logs
         self._floor = -_FLOOR_IN_SPREADS * (spread + 10)
         self._n_spare = int(tables.sizes.max())
@@ -163,8 +181,8 @@ class Vectors:
             np.exp(self._beliefs, out=self._beliefs)
         self._groups = self._cells.run(lambda cell: list(self._lay_out(cell)))
 
-    def _lay_out(self, cell: int) -> Iterator[tuple[Any, int]]:
-        """Yield the kernel's group for each shape, and how many factors it has."""
+    def _lay_out(self, cell: int) -> Iterator[tuple[Any, int, Floats]]:
+        """Yield the kernel's group for each shape, how many factors it has, and its messages."""
         tables, logs, lanes = self._product.tables, self._product.logs, self._kernel.LANES
         spare, kind = self._n_values + cell * self._n_spare, (self._in_logs, self._maximize)
         for members, scopes in _by_shape(tables, self._cells.members[cell]):
@@ -178,14 +196,22 @@ class Vectors:
             messages = aligned_zeros((n_vectors, int(sides.sum()), lanes))
             messages.fill(0 if self._in_logs else 1)
             arrays = members, sides, places, entries, messages
-            yield self._kernel.Group(tables, logs, *arrays, *kind), len(members)
+            yield self._kernel.Group(tables, logs, *arrays, *kind), len(members), messages
+
+    def resume(self, beliefs: Floats, by_cell: list[Any]) -> None:
+        """Take over from `Singles`, each of whose vectors of factors is two of these."""
+        self._beliefs[: self._n_values] = beliefs
+        for ((_, _, messages),), given in zip(self._groups, by_cell, strict=True):
+            halves = given.reshape(len(given), messages.shape[1], 2, -1)
+            for half in range(2):
+                messages[half::2] = halves[: len(messages[half::2]), :, half]
 
     def send(self, damping: float, tolerance: float) -> bool:
         """Send."""
 
         def send(cell: int) -> bool | None:
             settled: bool | None = True
-            for group, _ in self._groups[cell]:
+            for group, _, _ in self._groups[cell]:
                 settled = group.send(self._beliefs, damping, tolerance, self._floor, settled)
                 if settled is None:
                     break
@@ -202,7 +228,7 @@ class Vectors:
     def measure(self) -> float:
         """Return the sum."""
         total = 0.0
-        for group, count in chain(*self._groups):
+        for group, count, _ in chain(*self._groups):
             log_totals = np.empty(count + self._kernel.LANES)
             if not group.measure(self._beliefs, log_totals):
                 raise OutOfRangeError
@@ -226,10 +252,8 @@ def _lay_out(
     ]
 
     def fill(cell: int) -> None:
-        places, entries, messages = parts[cell]
-        places.fill(product.tables.n_variables + cell)
-        kernel.fill(product.tables, product.logs, cells.members[cell], places, entries)
-        messages.fill(1)
+        parts[cell][0].fill(product.tables.n_variables + cell)
+        kernel.fill(product.tables, product.logs, cells.members[cell], *parts[cell])
 
     parts = [
         tuple(part.reshape(-1, *shape, lanes) for part, (shape, _) in zip(row, shapes, strict=True))

@@ -131,6 +131,9 @@ class Messages:
     def _in_batches(self, run: Callable[[int, int], None], description: str, way: int) -> None:
         """Run ranges of steps that are short enough for Ctrl-C and the progress bar."""
         tree = self._tree
+        if tree.work <= _BATCH_ENTRIES:
+            run(0, len(tree.order))
+            return
         work = np.cumsum(tree.messages.n_entries * tree.messages.sizes[tree.order])
         cuts = [0, *(np.flatnonzero(np.diff(work // _BATCH_ENTRIES)) + 1).tolist(), len(work)]
         with progress(len(cuts) - 1, description, "batch") as advance:

@@ -2,9 +2,10 @@
 
 Factors of one shape send together, a few dozen at a time, and each batch hears the ones before it.
 A run takes the fastest form of message that suits the model, and starts again in the next if its
-numbers leave that form's range. At a fixed point, Bethe's estimate of log Z is the sum of the
-logarithms of the factors' total beliefs, less those of the variables', each counted once less than
-it has factors.
+numbers leave that form's range. A large model makes its early rounds in single precision.
+
+At a fixed point, Bethe's estimate of log Z is the sum of the logarithms of the factors' total
+beliefs, less those of the variables', each counted once less than it has factors.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ _MERGED_MEMBERS = 1 << 16
 _ODDS_SPREAD = 50.0
 _SINGLE_SPREAD = 30.0
 _SINGLE_TOLERANCE = 1e-5  # and coarser, which is far above single precision's rounding
+_TWO_STAGE_ENTRIES = 1 << 17  # from which single precision first repays a second layout
 _SCALED_SPREAD = 600.0  # a weight below exp(-708) would be taken for a zero
 
 
@@ -49,21 +51,29 @@ def propagate(
     tables = product.tables
     prior, peaks, spread = level(product.unary_logs(), tables.firsts)
     constant = product.constant + float(peaks.sum())
+    spread, is_rough = max(spread, product.spread), tolerance >= _SINGLE_TOLERANCE and not measure
+
+    def iterate(form: Form, within: float, count: int, most: int) -> tuple[int, bool]:
+        settled = False
+        with progress(most - count, "Propagating beliefs", "iteration") as advance:
+            while count < most and not settled:
+                count, settled = count + 1, form.send(damping, within)
+                advance(1)
+        return count, settled
 
     def run(form: Form) -> Beliefs:
-        count, settled = 0, False
-        with progress(max_iter, "Propagating beliefs", "iteration") as advance:
-            while count < max_iter and not settled:
-                count, settled = count + 1, form.send(damping, tolerance)
-                advance(1)
+        count = 0
+        if isinstance(form, Singles) and not is_rough:
+            count = iterate(form, max(tolerance, _SINGLE_TOLERANCE), 0, max_iter - 1)[0]
+            form = form.widened(prior, spread)
+        count, settled = iterate(form, tolerance, count, max_iter)
         logs, peaks, _ = level(form.log_beliefs(), tables.firsts)
         shares = np.exp(logs, out=logs)
         totals = normalize(shares, tables.firsts)
         bethe = constant + _bethe(form, tables, peaks + np.log(totals)) if measure else None
         return Beliefs(shares, count, settled, bethe)
 
-    is_rough = tolerance >= _SINGLE_TOLERANCE and not measure
-    for form in _forms(product, prior, max(spread, product.spread), maximize, is_rough):
+    for form in _forms(product, prior, spread, maximize, is_rough):
         try:
             return run(form)
         except OutOfRangeError:
@@ -103,7 +113,8 @@ def _forms(
     tables = product.tables
     if tables.is_binary_pairwise and spread <= _ODDS_SPREAD and not product.has_zeros:
         yield Odds(product, prior, maximize)
-    if is_rough and spread <= _SINGLE_SPREAD and Singles.suits(tables) and not product.has_zeros:
+    is_worth_it = is_rough or len(product.logs) >= _TWO_STAGE_ENTRIES
+    if is_worth_it and spread <= _SINGLE_SPREAD and Singles.suits(tables) and not product.has_zeros:
         yield Singles(product, prior, maximize)
     if spread <= _SCALED_SPREAD:
         yield Vectors(product, prior, maximize, spread, in_logs=False)

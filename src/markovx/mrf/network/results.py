@@ -15,7 +15,7 @@ from markovx._core.frames import build_frame
 from markovx._core.notebook import Shown
 from markovx._kernels.graph_types import Sites
 from markovx._kernels.layout import Floats, Indices
-from markovx.mrf.network.tables import bounds, spans
+from markovx.mrf.network.tables import bounds
 from markovx.mrf.network.variables import Variables
 
 
@@ -59,8 +59,9 @@ class Marginals(Answer, Mapping[Hashable, Floats]):
     def probabilities(self) -> Floats:
         """All of them, of shape (n_variables, most values). Short rows end in zeros."""
         sizes = self.variables.sizes
-        rows = np.zeros((len(sizes), sizes.max()))
-        rows.ravel()[spans(np.arange(len(sizes)) * rows.shape[1], sizes)] = self._shares
+        is_used = np.arange(sizes.max()) < sizes[:, np.newaxis]
+        rows = np.zeros(is_used.shape)
+        rows[is_used] = self._shares
         return rows
 
     def probability(self, variable: Hashable, value: Hashable) -> float:

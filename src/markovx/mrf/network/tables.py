@@ -44,7 +44,7 @@ class Tables:
     @cached_property
     def arities(self) -> Indices:
         """The length of each scope."""
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @cached_property
     def n_entries(self) -> Floats:
@@ -174,7 +174,7 @@ def normalize(weights: Floats, ends: Indices) -> Floats:
 def bounds(lengths: NDArray[Any]) -> Indices:
     """Return where pieces of these lengths start when they lie end to end, and then the end."""
     ends = np.zeros(len(lengths) + 1, dtype=np.intp)
-    np.cumsum(lengths, out=ends[1:])
+    lengths.cumsum(out=ends[1:])
     return ends
 
 
@@ -187,9 +187,9 @@ def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> Indices:
 
 def products(sides: NDArray[Any], starts: Indices) -> Floats:
     """Return the product of each piece of `sides`, which is 1 for an empty piece."""
-    with np.errstate(over="ignore"):
-        found = np.multiply.reduceat(np.append(sides, 1.0), starts[:-1])
-    return np.where(starts[1:] > starts[:-1], found, 1.0)
+    found = np.empty(len(starts) - 1)
+    factors.multiply(starts, sides.astype(np.intp, copy=False), found)
+    return found
 
 
 def piece_of(ends: Indices, place: Any) -> int:
