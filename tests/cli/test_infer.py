@@ -45,6 +45,8 @@ def test_an_approximation_says_so(voters):
     short = voters("--method", "gibbs", "--sweeps", 10, "--seed", 0)
     assert "not converged" in short.out
     assert "Raise sweeps" in short.err
+    assert voters("--sweeps", 10).out == voters().out
+    assert voters("--task", "MAP", "--moves", 10).out == voters("--task", "MAP").out
 
 
 def test_a_lattice_is_a_model_too(markovx):

@@ -74,6 +74,7 @@ _FILE = click.Path(dir_okay=False, readable=False)
 @click.option("--damping", type=click.FloatRange(0, 1, max_open=True), help="For bp.")
 @click.option("--max-iter", type=click.IntRange(min=1), help="For bp.")
 @click.option("--sweeps", type=click.IntRange(min=1), help="For gibbs and ais.")
+@click.option("--moves", type=click.IntRange(min=1), help="For the search of a wide MAP.")
 @seed_option
 @output_option
 @threads_option
@@ -94,10 +95,12 @@ def command(
     if method not in _METHODS + samplers:
         choices = ", ".join(_METHODS + samplers)
         raise click.UsageError(f"--task {task} has no --method {method}; use one of {choices}.")
-    if tuning["sweeps"] is not None and method not in samplers:
+    if tuning["sweeps"] is not None and not (samplers and method in ("auto", *samplers)):
         raise click.UsageError(
             "--sweeps is for --method gibbs or ais; choose one, or leave it out."
         )
+    if tuning["moves"] is not None and call != "map":
+        raise click.UsageError("--moves is for --task MAP; leave it out.")
     refuse_to_replace(output, path, *([evidence] if evidence else []))
     loaded: Any = load_model(path, MRF, Ising, Potts)
     model = loaded if isinstance(loaded, MRF) else loaded.to_mrf()
