@@ -157,6 +157,11 @@ class Layouts:
 
     @staticmethod
     def _scatter(logs: Floats, slots: Indices, size: int) -> Floats:
-        stored = np.full((*logs.shape[:-1], size), -np.inf)
-        stored[..., slots] = logs
-        return stored
+        if logs.ndim == 1:
+            stored = np.full(size, -np.inf)
+            stored[slots] = logs
+            return stored
+        # Along a last axis, numpy gathers several times as fast as it scatters.
+        edges = np.full(size, len(slots))
+        edges[slots] = np.arange(len(slots))
+        return pad_rows(logs, len(slots) + 1).take(edges, axis=-1)

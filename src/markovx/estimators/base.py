@@ -112,8 +112,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         whole_number(self.n_components, "n_components", least=1)
         self.__dict__.pop("feature_names_in_", None)
         x, given = self._read(X, y if lengths is None else lengths), self._given()
-        x = x if isinstance(x, Sequences | list) else Sequences(x, [len(x)])
-        parts = [x.values] if isinstance(x, Sequences) else x
+        parts = x if isinstance(x, list) else [x.values if isinstance(x, Sequences) else x]
         family, n_samples = self._family(parts, given), sum(map(len, parts))
 
         if type(self.monitor_) is ConvergenceMonitor:
@@ -121,7 +120,10 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         self.monitor_.history.clear()
         limits = Limits(self.n_iter, max(self.monitor_.tol, 0) / max(n_samples, 1))
         updates = Updates(family, self._fixed(), 0.0)
-        start = find_start(self, x, given, updates, limits, _generator(self.random_state))
+        if len(given) == len(self._letters):
+            start = self._build(given)
+        else:
+            start = find_start(self, x, given, updates, limits, _generator(self.random_state))
         model = self._iterate(start, x, updates)
 
         self.__dict__.update({name: np.array(a) for name, a in self._describe(model).items()})

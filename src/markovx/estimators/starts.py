@@ -35,10 +35,8 @@ def find_start(
     limits: Limits,
     rng: np.random.Generator,
 ) -> HMM:
-    """Return a model that has the given attributes."""
+    """Return a model that has the given attributes, which are not all of them."""
     names, n = list(estimator._letters.values()), estimator.n_components
-    if len(given) == len(names):
-        return estimator._build(given)
 
     def search(n_states: int, topology: Topology = "ergodic") -> HMM:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

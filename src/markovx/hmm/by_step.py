@@ -45,11 +45,16 @@ def read_by_step(value: Any, states: Names, data: Observations) -> NDArray[Any]:
     for first in range(0, len(matrices), size):
         part = matrices[first : first + size].astype(np.float64, copy=False)
         with np.errstate(all="ignore"):
-            valid = (np.abs(part @ np.ones(n) - 1) <= SUM_TOLERANCE).all(axis=1)
+            valid = (np.abs(_sums(part) - 1) <= SUM_TOLERANCE).all(axis=1)
         if not (valid.all() and part.min() >= 0):
             for t in np.flatnonzero(~(valid & (part >= 0).all(axis=(1, 2)))):
                 StochasticMatrix(part[t], states, states, f"transitions[{first + t}]")
     return matrices
+
+
+def _sums(rows: NDArray[Any]) -> Floats:
+    """Add along the last axis, by one matrix product: numpy's other ways are slow on short rows."""
+    return np.reshape(rows.reshape(-1, n := rows.shape[-1]) @ np.ones(n), rows.shape[:-1])
 
 
 def _is_positional(matrix: Any) -> bool:
@@ -101,7 +106,7 @@ class ByStepEngine(Engine):
     def _logs(self, rows: NDArray[Any]) -> Floats:
         if self._only_support:
             return log(rows > 0)
-        return log(rows / (rows @ np.ones(rows.shape[-1]))[..., np.newaxis])
+        return log(rows / _sums(rows)[..., np.newaxis])
 
     def _layouts(self, start: int, stop: int) -> Layouts:
         """Lay out the moves among steps ``start:stop``, and the move beyond them on either side."""

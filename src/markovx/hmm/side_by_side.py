@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.em import Limits, Run, Score, race
+from markovx._core.em import Extrapolating, Limits, Run, Score, race
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import Emissions
 from markovx.emissions.joining import join
@@ -26,6 +26,7 @@ from markovx.hmm.small import SmallData, moves_of
 from markovx.hmm.statistics import Statistics
 
 _MOST_RIVALS = 32
+_MOST_CELLS = 1 << 13  # steps times states, beyond which momentum gains more than company
 _MOST_PARAMETERS = 1 << 14  # of one model's emissions
 
 
@@ -45,9 +46,10 @@ def race_models(
 
 
 def _can_line_up(problem: BaumWelch, starts: Sequence[HMM]) -> bool:
-    family = problem.updates.family
+    family, cells = problem.updates.family, problem.data.n_steps * starts[0].n_states
     return (
         1 < len(starts) <= _MOST_RIVALS
+        and (cells <= _MOST_CELLS or not isinstance(problem, Extrapolating))
         and family.is_statewise
         and problem.updates.is_uniform
         and family.n_parameters(starts[0].emissions) <= _MOST_PARAMETERS
