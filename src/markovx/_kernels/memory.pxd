@@ -4,6 +4,10 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from libc.stdlib cimport free, malloc
 
 
+cdef extern from "poison.h" nogil:
+    void poison(void* start, size_t size)
+
+
 cdef struct Span:
     void* data
     Py_ssize_t size  # in items
@@ -36,14 +40,22 @@ cdef inline Py_ssize_t* indices(object array) except? NULL:
 
 cdef inline double* allocate(Py_ssize_t count) except NULL:
     """Return room for `count` doubles that starts on a cache line. Free it with `release`."""
-    cdef void* block = malloc(count * sizeof(double) + 64)
+    cdef size_t size = count * sizeof(double)
+    cdef char* block = <char*>malloc(size + 64)
     if block == NULL:
-        raise MemoryError(f"no room for {count * sizeof(double):,} bytes of working space")
-    cdef void** aligned = <void**>((<size_t>block + 64) & ~<size_t>63)
-    aligned[-1] = block
-    return <double*>aligned
+        raise MemoryError(f"no room for {size:,} bytes of working space")
+    cdef size_t lead = 64 - <size_t>block % 64
+    cdef double* room = <double*>(block + lead)
+    block_of(room)[0] = block
+    poison(block + lead + size, 64 - lead)
+    return room
 
 
 cdef inline void release(double* room) noexcept nogil:
     if room:
-        free((<void**>room)[-1])
+        free(block_of(room)[0])
+
+
+cdef inline void** block_of(double* room) noexcept nogil:
+    """Return where, just before the room, the address that `malloc` gave is kept."""
+    return <void**>room - 1

@@ -139,11 +139,13 @@ def write_rows(columns, Py_ssize_t first, char separator, int digits, out, Py_ss
             for j in range(<Py_ssize_t>table.size()):
                 column = &table[j]
                 if column.integers:
-                    end = write_cell(end, column, row) + 1
-                    end[-1] = separator
+                    end = write_cell(end, column, row)
+                    end[0] = separator
+                    end += 1
                 for k in range(row * column.width, (row + 1) * column.width):
-                    end = write_float(end, column.floats[k], digits, scale) + 1
-                    end[-1] = separator
-            end[-1] = c"\n"
+                    end = write_float(end, column.floats[k], digits, scale)
+                    end[0] = separator
+                    end += 1
+            (end - 1)[0] = c"\n"  # over the last separator
             row += 1
     return row, end - start
