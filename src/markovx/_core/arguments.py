@@ -1,10 +1,17 @@
 """Checks of the plain arguments that many calls share."""
 
+from __future__ import annotations
+
+import reprlib
 import sys
 from collections.abc import Sequence
 from math import inf
 from numbers import Integral, Real
+from typing import Any
 
+import numpy as np
+
+from markovx._core.errors import ModelError
 from markovx._kernels.cpu import memory_size
 
 MAX_RESULT_BYTES = memory_size()
@@ -21,10 +28,14 @@ def real_number(
     value: object, name: str, *, least: float, most: float = sys.float_info.max
 ) -> float:
     """Return `value` as a float, or raise a ValueError that names the argument."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) <= most:
+    try:
+        number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else np.nan
+    except OverflowError:
+        number = np.nan
+    if not least <= number <= most:
         upper = f"to {most!r}" if most < sys.float_info.max else "up"
         raise ValueError(f"{name} is {value!r}, but must be a number from {least!r} {upper}.")
-    return float(value)
+    return number
 
 
 def positive_number(value: object, name: str) -> float:
@@ -44,6 +55,24 @@ def proportion(value: object, name: str) -> float:
     return real_number(value, name, least=0, most=1)
 
 
+def true_or_false(value: object, name: str) -> bool:
+    """Return `value` if it is a bool. Python would take a string such as "no" for true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ModelError(f"{name} is {reprlib.repr(value)}, but must be True or False.")
+    return bool(value)
+
+
+def generator_of(rng: Any) -> np.random.Generator:
+    """Return the generator that an ``rng=`` argument stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"rng is {reprlib.repr(rng)}, but must be a whole number from 0 up, a "
+            "numpy.random.Generator or None."
+        ) from None
+
+
 def one_of(value: str, choices: Sequence[str], name: str) -> str:
     """Return `value` if it is among `choices`, or raise a ValueError that lists them."""
     if not isinstance(value, str) or value not in choices:
@@ -61,4 +90,6 @@ def check_result_size(n_bytes: int, what: str) -> None:
 
 
 def _size(n_bytes: int) -> str:
+    if n_bytes >= 2**70:
+        return "over a billion TiB"
     return f"{n_bytes / 2**40:,.1f} TiB" if n_bytes >= 2**40 else f"{n_bytes / 2**30:,.1f} GiB"

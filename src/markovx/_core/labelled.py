@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from markovx._core.errors import ModelError
 from markovx._core.kinds import is_frame, is_instance, is_masked, is_sparse
 from markovx._core.names import Names, plain
+from markovx._core.sparse import checked_sparse
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -100,7 +101,7 @@ def read_matrix(value: Any, rows: Names, columns: Names | int | None, what: str)
         _check_shape(matrix.shape, rows, columns, what)
         return matrix
     _check_shape(value.shape, rows, columns, what)
-    entries = value.tocoo(copy=False)
+    entries = checked_sparse(value, what).tocoo(copy=False)
     return _sparse(read_numbers(entries.data, what), entries.row, entries.col, value.shape)
 
 

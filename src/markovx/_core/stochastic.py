@@ -16,6 +16,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import true_or_false
 from markovx._core.equality import fingerprint
 from markovx._core.errors import ModelError
 from markovx._core.kinds import is_frame, is_instance, is_sparse
@@ -219,6 +220,8 @@ def _is_raw(value: Any, shape: tuple[int, int]) -> bool:
         arrays = [value]
     elif is_sparse(value) and value.format == "csr" and value.indices.dtype == value.indptr.dtype:
         arrays = [value.data, value.indices, value.indptr]
+        if len(value.indptr) != shape[0] + 1:  # the kernel checks the rest
+            return False
     else:
         return False
     is_packed = all(array.flags.c_contiguous and array.flags.aligned for array in arrays)
@@ -298,7 +301,7 @@ def _sum(weights: Floats) -> float:
 
 def _slack(normalize: bool = False) -> float:
     # The epsilons admit a row such as three times 0.333333, which is off by exactly the tolerance.
-    return np.inf if normalize else _tolerance.get() + 4 * _EPSILON
+    return np.inf if true_or_false(normalize, "normalize") else _tolerance.get() + 4 * _EPSILON
 
 
 def _remedy(row_sum: float, column_sums: NDArray[Any]) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import generator_of, whole_number
 from markovx._core.encoding import Codes
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_frame, is_sparse
@@ -77,7 +77,7 @@ class InhomogeneousChain(DiscreteProcess):
     ) -> Any:
         """Simulate up to T + 1 states, the start included. `count` adds a leading axis."""
         self._time(whole_number(length, "length") - 1)
-        generator = np.random.default_rng(rng)
+        generator = generator_of(rng)
         states = self._draw_starts(start, count, length, generator)
         paths = np.empty((len(states), length), dtype=np.int32)
         for t in range(length):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import generator_of, whole_number
 from markovx._core.encoding import Codes
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
@@ -286,7 +286,7 @@ class MarkovChain(FiniteChain, DiscreteProcess):
         >>> mx.MarkovChain([[0, 1], [1, 0]], states="ab").sample(3, start="a").tolist()
         ['a', 'b', 'a']
         """
-        length, generator = whole_number(length, "length"), np.random.default_rng(rng)
+        length, generator = whole_number(length, "length"), generator_of(rng)
         starts = self._draw_starts(start, count, length if until is None else 1, generator)
         if until is None:
             paths = self._states.take(self._rows.walk(starts, length, generator))

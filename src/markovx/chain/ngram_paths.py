@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markovx._core.arguments import generator_of
 from markovx._core.labelled import Floats
 from markovx._core.sampling import Rows, new_seed
 from markovx._core.threads import run_chunks
@@ -103,7 +104,7 @@ def generate(
     dead_end: Callable[[Grams], Exception],
 ) -> tuple[Grams, Indices]:
     """Return `count` continuations of a history end to end, and their lengths."""
-    lengths, seed = np.zeros(count, dtype=np.intp), new_seed(np.random.default_rng(rng))
+    lengths, seed = np.zeros(count, dtype=np.intp), new_seed(generator_of(rng))
     length = min(length, np.iinfo(np.intp).max)
 
     def work(chunk: int) -> Grams:

@@ -17,6 +17,7 @@ from markovx._core.kinds import is_instance, is_sparse
 from markovx._core.labelled import Floats, read_matrix
 from markovx._core.names import Names
 from markovx._core.progress import progress
+from markovx._core.sparse import checked_sparse
 from markovx._core.stochastic import probability_vector, state_names
 from markovx._kernels.pagerank import Ranking
 from markovx.chain.graphs import Graph, arrays_of, sources_of
@@ -89,7 +90,9 @@ def _read_graph(graph: Any, weight: str | None) -> tuple[Graph, Names]:
         return csr_array(to_scipy_sparse_array(graph, weight=weight)).astype(np.float64), nodes
     nodes = state_names(None, graph, "graph")
     is_real = is_sparse(graph) and graph.dtype.kind in "biuf"
-    links: Graph = csr_array(graph if is_real else read_matrix(graph, nodes, nodes, "graph"))
+    links: Graph = csr_array(
+        checked_sparse(graph, "graph") if is_real else read_matrix(graph, nodes, nodes, "graph")
+    )
     return links.astype(np.float64, copy=False), nodes
 
 

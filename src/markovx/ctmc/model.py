@@ -8,7 +8,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size, real_number, whole_number
+from markovx._core.arguments import (
+    MAX_RESULT_BYTES,
+    check_result_size,
+    generator_of,
+    real_number,
+    whole_number,
+)
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix, read_vector
 from markovx._core.sampling import Rows
@@ -373,7 +379,7 @@ class CTMC(FiniteChain):
         """
         duration = real_number(duration, "duration", least=0, most=np.inf)
         n_paths = 1 if count is None else whole_number(count, "count")
-        initial, generator = self._start(start), np.random.default_rng(rng)
+        initial, generator = self._start(start), generator_of(rng)
         self._check_sample(duration, initial, n_paths)
         starts = Rows.of_vector(initial).draw(np.zeros(n_paths, np.int32), generator)
         times, states, lengths = simulate(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from dask.bag import from_delayed
 
-from markovx._core.arguments import one_of, whole_number
+from markovx._core.arguments import generator_of, one_of, whole_number
 from markovx._core.errors import ModelError
 from markovx.distributed.partitions import tasks
 from markovx.mrf.model import SpinModel
@@ -50,7 +50,7 @@ def sample(
     if not listed:
         raise ValueError(f"betas is {betas!r}, but must list inverse temperatures.")
     _check(model, sweeps, listed, options)
-    streams = np.random.default_rng(rng).spawn(len(listed))
+    streams = generator_of(rng).spawn(len(listed))
     # Seeds, unlike generators, give the same run when a task is computed again.
     plans = [(b, each.bit_generator.seed_seq) for b, each in zip(listed, streams, strict=True)]
     return from_delayed(tasks(partial(_run, model, sweeps, options), plans))

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from markovx._core.arguments import one_of, whole_number
+from markovx._core.arguments import generator_of, one_of, whole_number
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits, Run, Score
 from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.fit import Fit
@@ -94,7 +94,7 @@ def fit(
     n_states = whole_number(n_states, "n_states", least=1)
     one_of(topology, get_args(Topology), "topology")
     restarts = None if restarts is None else whole_number(restarts, "restarts", least=1)
-    rng = np.random.default_rng(rng)
+    rng = generator_of(rng)
     Updates(family, (), smoothing)  # refuses bad smoothing before any pass over the data
     sample = _sample(data, sample_size(n_states), whole=topology == "left-to-right")
     family = with_symbols(family, data, sample)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from markovx._core.arguments import real_number, whole_number
+from markovx._core.arguments import generator_of, real_number, whole_number
 from markovx.mrf.network.factor import Factor
 from markovx.mrf.network.model import MRF
 
@@ -64,7 +64,7 @@ def parity_code(n_bits: int = 1200, *, flips: float = 0.04, rng: Seed = None) ->
     0
     """
     n_bits = -(-whole_number(n_bits, "n_bits", least=1) // 6) * 6
-    flips, rng = real_number(flips, "flips", least=0, most=1), np.random.default_rng(rng)
+    flips, rng = real_number(flips, "flips", least=0, most=1), generator_of(rng)
     received = rng.random(n_bits) < flips
     channel = np.where(received[:, np.newaxis] == [False, True], 1 - flips, flips)
     checks = np.concatenate([rng.permutation(n_bits) for _ in range(3)]).reshape(-1, 6)

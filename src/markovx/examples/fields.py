@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import generator_of, whole_number
 from markovx.mrf.ising import Ising
 from markovx.mrf.potts import Potts
 
@@ -50,7 +50,7 @@ def spin_glass(side: int = 64, *, beta: float = 3.0, rng: Seed = None) -> Ising:
     (2, 8, 8)
     """
     side = whole_number(side, "side", least=1)
-    couplings = np.random.default_rng(rng).choice([-1.0, 1.0], (2, side, side))
+    couplings = generator_of(rng).choice([-1.0, 1.0], (2, side, side))
     return Ising((side, side), beta, True, coupling=couplings)
 
 
@@ -70,4 +70,4 @@ def noisy_shapes(
     y, x = np.indices((side, side)) / side
     ring = abs(np.hypot(x - 0.38, y - 0.38) - 0.22) < 0.07
     clean = ring | (np.maximum(abs(x - 0.75), abs(y - 0.75)) < 0.15)
-    return clean, clean ^ np.random.default_rng(rng).binomial(1, flips, clean.shape).astype(bool)
+    return clean, clean ^ generator_of(rng).binomial(1, flips, clean.shape).astype(bool)

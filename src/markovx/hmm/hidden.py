@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, generator_of, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Matrix
 from markovx._core.observations import Observations, read_observations
@@ -112,7 +112,7 @@ class HiddenModel(Value):
         >>> mx.examples.casino().sample_paths("1666", count=10, rng=0).shape
         (10, 4)
         """
-        data, generator = self._read(x), np.random.default_rng(rng)
+        data, generator = self._read(x), generator_of(rng)
         rows = 1 if count is None else whole_number(count, "count")
         drawn = self._posterior_paths(data, rows, generator, on_impossible)
         paths = data.by_step_each(Decoding(drawn, None, self._states).path, name="state")
@@ -130,7 +130,7 @@ class HiddenModel(Value):
         """
         length = whole_number(length, "length")
         shape = (length,) if count is None else (whole_number(count, "count"), length)
-        rows, generator = shape[0] if count is not None else 1, np.random.default_rng(rng)
+        rows, generator = shape[0] if count is not None else 1, generator_of(rng)
         check_result_size(rows * length * 8 * (1 + max(self._shape, default=1)), "The sample")
         paths = self._paths(rows, length, generator)
         observations = self._emissions.sample(paths.ravel(), generator)

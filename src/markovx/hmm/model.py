@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from markovx._core.arguments import generator_of
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
 from markovx._core.errors import ModelError
 from markovx._core.stochastic import (
@@ -143,7 +144,7 @@ class HMM(Inference):
             weights=weights,
             smoothing=smoothing,
             limits=Limits(max_iter, tolerance),
-            rng=np.random.default_rng(rng),
+            rng=generator_of(rng),
         )
 
     @classmethod
@@ -184,7 +185,7 @@ class HMM(Inference):
         """
         from markovx.hmm.variational import fit_variational
 
-        limits, generator = Limits(max_iter, tolerance), np.random.default_rng(rng)
+        limits, generator = Limits(max_iter, tolerance), generator_of(rng)
         return fit_variational(
             x, n_states, emissions, prior, topology, restarts, weights, limits, generator
         )
@@ -228,7 +229,7 @@ class HMM(Inference):
         from markovx._core.gibbs import Schedule
         from markovx.hmm.gibbs import fit_gibbs
 
-        schedule, generator = Schedule(samples, burn_in, thin), np.random.default_rng(rng)
+        schedule, generator = Schedule(samples, burn_in, thin), generator_of(rng)
         return fit_gibbs(x, n_states, emissions, prior, topology, restarts, schedule, generator)
 
     @classmethod

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import true_or_false, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
@@ -21,7 +21,6 @@ from markovx.mdp.model import MDP
 from markovx.mdp.multistep import Course, Endless, multistep_model
 from markovx.mdp.option import Option
 from markovx.mdp.policies import mixed, read_policy
-from markovx.mdp.reading import read_flag
 from markovx.mdp.results import Episodes, Learned, Solution
 from markovx.mdp.simulation import walk_with_options
 
@@ -50,7 +49,7 @@ class OptionsMDP(DecisionProcess):
         if not isinstance(mdp, MDP):
             raise ModelError(f"mdp is {reprlib.repr(mdp)}, but must be an mx.MDP.")
         self._mdp, self._options = mdp, _listed(options)
-        self._primitives = read_flag(primitives, "primitives")
+        self._primitives = true_or_false(primitives, "primitives")
         names = [f"option {i}" if o.name is None else o.name for i, o in enumerate(self._options)]
         self._actions = Names([*mdp.actions, *names], mdp.n_actions + len(names), "action")
         self._courses: list[Course] = []

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, one_of, proportion, whole_number
+from markovx._core.arguments import (
+    check_result_size,
+    generator_of,
+    one_of,
+    proportion,
+    true_or_false,
+    whole_number,
+)
 from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
@@ -33,7 +40,6 @@ from markovx.mdp.policies import mixed, read_policy, read_schedule
 from markovx.mdp.reading import (
     read_allowed,
     read_discount,
-    read_flag,
     read_rewards,
     read_set,
     read_terminal,
@@ -99,7 +105,7 @@ class MDP(DecisionProcess):
         normalize: bool = False,
     ) -> None:
         self._discount = read_discount(discount)
-        self._minimize = read_flag(minimize, "minimize")
+        self._minimize = true_or_false(minimize, "minimize")
         self._states, self._actions = names, choices = names_of(transitions, states, actions)
         self._allowed = mask = read_allowed(allowed, names, choices)
         self._transitions = Stack(
@@ -357,7 +363,7 @@ class MDP(DecisionProcess):
         n_runs = 1 if count is None else whole_number(count, "count", least=1)
         width = 32 + self._states.array.itemsize + self._actions.array.itemsize
         check_result_size(n_runs * (steps + 1) * width, "The simulation")
-        generator = np.random.default_rng(rng)
+        generator = generator_of(rng)
         starts = Rows.of_vector(self._start(start)).draw(np.zeros(n_runs, np.int32), generator)
         states, actions = walk(self._bellman.matrices, starts, steps, generator)
         rewards = self._rewards[states[:, :-1], actions]
@@ -384,7 +390,7 @@ class MDP(DecisionProcess):
             0.0 if rate is None else proportion(rate, "learning_rate"),
             whole_number(episode_length, "episode_length", least=1),
         )
-        steps, generator = whole_number(steps, "steps"), np.random.default_rng(rng)
+        steps, generator = whole_number(steps, "steps"), generator_of(rng)
         q, visits = learn(
             self._bellman, courses, available, self._start(start), steps, checked, generator
         )

@@ -13,6 +13,7 @@ from markovx._core.errors import ModelError
 from markovx._core.kinds import is_instance, is_sparse
 from markovx._core.labelled import Floats, read_vector
 from markovx._core.names import Names, plain
+from markovx._core.sparse import checked_sparse
 from markovx._core.value import Value
 from markovx.chain.graphs import Mask, as_graph
 from markovx.mdp.multistep import Course
@@ -115,7 +116,7 @@ def _copied(value: Any) -> Any:
     if isinstance(value, Mapping) or is_instance(value, "pandas", "Series"):
         return {plain(key): _copied(item) for key, item in value.items()}
     if is_sparse(value):
-        value = value.toarray()
+        value = checked_sparse(value, "The option's policy").toarray()
     if isinstance(value, str | bytes) or not np.iterable(value):
         return plain(value)
     return tuple(map(_copied, value))

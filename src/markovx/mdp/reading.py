@@ -30,13 +30,6 @@ def read_discount(discount: Any) -> float:
         raise ModelError(*error.args) from None
 
 
-def read_flag(value: Any, what: str) -> bool:
-    """Return a parameter that must be True or False."""
-    if not isinstance(value, bool | np.bool_):
-        raise ModelError(f"{what} is {reprlib.repr(value)}, but must be True or False.")
-    return bool(value)
-
-
 def read_allowed(allowed: Any, states: Names, actions: Names) -> Mask:
     """Return which actions each state allows, as a read-only mask of shape (N, A)."""
     mask = np.ones((len(states), len(actions)), dtype=bool)

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from markovx._core.arguments import generator_of
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.sampling import new_seed
 from markovx._kernels.layout import Floats
@@ -80,7 +81,7 @@ def _sampled(energy: Energy, beta: float, method: Method, settings: Settings) ->
 
     Either kind alone could agree on a phase that is only metastable.
     """
-    rng, n_chains = np.random.default_rng(settings.rng), 2 * _CHAINS_A_START
+    rng, n_chains = generator_of(settings.rng), 2 * _CHAINS_A_START
     plan, length = Plan(method, (), frequencies=True), -(-settings.sweeps // n_chains)
     check_record_size(energy, plan, 2 * n_chains, length)
     betas = read_schedule(None, energy, beta, length)

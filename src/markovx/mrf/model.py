@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import one_of, whole_number
+from markovx._core.arguments import generator_of, one_of, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_masked, is_series, is_sparse
 from markovx._core.labelled import read_vector
@@ -210,7 +210,7 @@ class SpinModel(Value):
         plan = Plan(method, (), snapshot_every=snapshot_every, frequencies=bool(frequencies))
         check_record_size(self._energy, plan, n_chains, sweeps)
         betas = read_schedule(schedule, self._energy, self._beta, sweeps)
-        rng = np.random.default_rng(rng)
+        rng = generator_of(rng)
         plan = replace(plan, seeds=[new_seed(rng) for _ in range(n_chains)])
         starts = self._starts(start, n_chains, float(betas[0]), rng)
         if method == "wolff":

@@ -9,14 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, positive_number, whole_number
+from markovx._core.arguments import (
+    check_result_size,
+    generator_of,
+    positive_number,
+    true_or_false,
+    whole_number,
+)
 from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.notebook import labelled
 from markovx.chain.graphs import Graph
 from markovx.mdp.base import DecisionProcess, signed
 from markovx.mdp.model import MDP
-from markovx.mdp.reading import read_discount, read_flag, read_rewards
+from markovx.mdp.reading import read_discount, read_rewards
 from markovx.mdp.stack import Stack, names_of
 from markovx.pomdp import anytime, backup, controller, solvers
 from markovx.pomdp.backup import Plans
@@ -86,7 +92,7 @@ class POMDP(DecisionProcess):
         normalize: bool = False,
     ) -> None:
         self._discount = read_discount(discount)
-        self._minimize = read_flag(minimize, "minimize")
+        self._minimize = true_or_false(minimize, "minimize")
         self._states, self._actions = names, choices = names_of(transitions, states, actions)
         self._observations = signals = observation_names(emissions, observations, choices)
         self._transitions = Stack(
@@ -281,8 +287,8 @@ class POMDP(DecisionProcess):
         """
         steps, count = whole_number(steps, "steps"), whole_number(count, "count", least=1)
         check_result_size(8 * count, "The returns")
-        smooth = read_flag(smooth, "smooth")
-        first, generator = self._start(start), np.random.default_rng(rng)
+        smooth = true_or_false(smooth, "smooth")
+        first, generator = self._start(start), generator_of(rng)
         if isinstance(policy, PolicyGraph):
             plans = self._plans_of(policy)
             alphas = np.zeros((len(policy), self.n_states))

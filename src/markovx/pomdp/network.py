@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import generator_of, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.extras import needing
 from markovx._core.labelled import Floats
@@ -71,7 +71,7 @@ class MLP:
         if not np.iterable(hidden):
             raise ValueError(f"hidden is {hidden!r}, but must list the layers' sizes, as (64, 64).")
         self._sizes: Floats = np.empty(0)  # of the features, once it has met them
-        self._rng = np.random.default_rng(rng)
+        self._rng = generator_of(rng)
         self._regressor = MLPRegressor(
             hidden_layer_sizes=tuple(whole_number(n, "A size in hidden", least=1) for n in hidden),
             batch_size=_BATCH,

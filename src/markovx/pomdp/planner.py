@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from markovx._core.arguments import generator_of
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
@@ -98,7 +99,7 @@ class Planner(Agent, Shown):
     def __init__(self, model: POMDP | Simulator, options: Options | None, rng: Seed) -> None:
         self._world = world_of(model)
         self._choices = Choices(self._world, options)
-        self._rng = np.random.default_rng(rng)
+        self._rng = generator_of(rng)
 
     @abstractmethod
     def _search(self, belief: Belief, rng: np.random.Generator) -> Finding: ...

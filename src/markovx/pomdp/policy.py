@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import true_or_false, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, read_matrix, read_numbers, shape_of
 from markovx._core.names import Names, plain
 from markovx._core.value import Value
 from markovx.chain.graphs import as_dense
 from markovx.mdp.base import signed
-from markovx.mdp.reading import position_of, read_flag
+from markovx.mdp.reading import position_of
 from markovx.pomdp.backup import Plans, best_at, lay_out
 from markovx.pomdp.reading import read_beliefs
 from markovx.pomdp.tables import Positions
@@ -158,7 +158,7 @@ class AlphaPolicy(_Nodes):
     ) -> None:
         self._alphas, self._states = read_alphas(alphas, states)
         self._set_actions(actions, choices, len(self._alphas))
-        self._minimize = read_flag(minimize, "minimize")
+        self._minimize = true_or_false(minimize, "minimize")
         self._later = tuple(later or ())
         for step, policy in enumerate(self._later, 1):
             if not isinstance(policy, AlphaPolicy) or policy._kind() != self._kind():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, generator_of, whole_number
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
 from markovx.pomdp.particles import Particles
@@ -83,7 +83,7 @@ class Simulator(ABC):
         """
         world = Particles(self)
         return world.update(
-            world.read(belief), world.actions.index(action), observation, np.random.default_rng(rng)
+            world.read(belief), world.actions.index(action), observation, generator_of(rng)
         )
 
     def simulate(
@@ -108,7 +108,7 @@ class Simulator(ABC):
         """
         steps, count = whole_number(steps, "steps"), whole_number(count, "count", least=1)
         check_result_size(8 * count, "The returns")
-        world, generator = Particles(self, particles), np.random.default_rng(rng)
+        world, generator = Particles(self, particles), generator_of(rng)
         agent = as_agent(policy, None, world.actions)
         returns, only = np.zeros(count), np.zeros(1, dtype=np.intp)
         with progress(count, "Simulating", "episode") as advance:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from markovx._core.arguments import (
     MAX_RESULT_BYTES,
     check_result_size,
+    generator_of,
     one_of,
     positive_number,
     read_time_limit,
@@ -60,7 +59,7 @@ def start(
     need_discount(tables, "solve without a horizon", "Give horizon=.")
     if method == "perseus":
         count = whole_number(beliefs, "beliefs", least=1)
-        return points.perseus(tables, limits, count, np.random.default_rng(rng))
+        return points.perseus(tables, limits, count, generator_of(rng))
     return _SOLVERS[method or "sarsop"](tables, limits)
 
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from markovx._core.arguments import generator_of, true_or_false
 from markovx._core.gibbs import SampledFit, Schedule
 from markovx._kernels.layout import Floats, Indices
 from markovx.hmm.model import HMM
@@ -88,4 +87,5 @@ class HDPHMM:
         from markovx.hierarchy.hdp.learning import fit
 
         schedule = Schedule(samples, burn_in, thin)
-        return fit(x, emissions, sticky, prior, schedule, np.random.default_rng(rng))
+        sticky = true_or_false(sticky, "sticky")
+        return fit(x, emissions, sticky, prior, schedule, generator_of(rng))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, generator_of, true_or_false, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.observations import Observations, read_observations
 from markovx.emissions.base import Emissions
@@ -38,11 +38,10 @@ class Inference(NestedModel):
     def __init__(self, root: Level, *, censored: bool = True) -> None:
         if not isinstance(root, Level):
             raise ModelError(f"root is {reprlib.repr(root)}, but must be an mx.Level.")
-        if not isinstance(censored, bool | np.bool_):
-            raise ModelError(f"censored is {censored!r}, but must be True or False.")
+        censored = true_or_false(censored, "censored")
         self._root, self._tree = root, Tree(root)
         check_size(self._tree, widths(self._tree.parameters))
-        self._compiler = Compiler(self._tree, bool(censored))
+        self._compiler = Compiler(self._tree, censored)
         if not censored and self._flat.log_final.max() == -np.inf:
             raise ModelError("No state of the root ever finishes, so it needs censored=True.")
 
@@ -200,7 +199,7 @@ class Inference(NestedModel):
         `count` adds a leading axis. With `nested`, a draw is a `NestedDecoding`, which also says
         where sub-models end, and `count` gives a list of them.
         """
-        (flat, data), generator = self._prepare(x), np.random.default_rng(rng)
+        (flat, data), generator = self._prepare(x), generator_of(rng)
         rows = 1 if count is None else whole_number(count, "count")
         drawn = sample_paths(flat.engine, data, rows, generator, on_impossible)
         if nested:
@@ -229,7 +228,7 @@ class Inference(NestedModel):
         >>> text.observations.shape, text.nested.exits.shape
         ((40,), (40, 3))
         """
-        length, generator = whole_number(length, "length"), np.random.default_rng(rng)
+        length, generator = whole_number(length, "length"), generator_of(rng)
         shape = (length,) if count is None else (whole_number(count, "count"), length)
         rows = 1 if count is None else shape[0]
         check_result_size(rows * length * 8 * (5 + max(self._shape, default=1)), "The sample")

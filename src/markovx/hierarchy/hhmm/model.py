@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from markovx._core.arguments import generator_of
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
 from markovx._core.errors import ModelError
 from markovx.emissions.base import Emissions
@@ -96,7 +95,7 @@ class HHMM(Inference):
         from markovx.hierarchy.hhmm.starts import fit
 
         options = {"restarts": restarts, "weights": weights, "smoothing": smoothing}
-        limits, generator = Limits(max_iter, tolerance), np.random.default_rng(rng)
+        limits, generator = Limits(max_iter, tolerance), generator_of(rng)
         return fit(x, shape, emissions, durations, censored, limits, generator, **options)
 
     @classmethod
@@ -243,7 +242,7 @@ class HHMM(Inference):
         **options: Any,
     ) -> SampledFit[HHMM]:
         """Run `refit_gibbs`, with its options, from a short `fit` of this shape."""
-        rng = np.random.default_rng(rng)
+        rng = generator_of(rng)
         start = cls.fit(
             x, shape, emissions, censored=censored, restarts=restarts, rng=rng, **_START
         )
@@ -320,7 +319,7 @@ class HHMM(Inference):
         from markovx._core.gibbs import Schedule
         from markovx.hierarchy.hhmm.bayesian import Learner
 
-        schedule, generator = Schedule(samples, burn_in, thin), np.random.default_rng(rng)
+        schedule, generator = Schedule(samples, burn_in, thin), generator_of(rng)
         return Learner(self, self._read(x), None, prior, fixed).gibbs(schedule, generator)
 
     def _updates(self, fixed: Any, smoothing: Any) -> Updates:

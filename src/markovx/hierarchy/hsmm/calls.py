@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import whole_number
-from markovx._core.errors import ModelError
+from markovx._core.arguments import true_or_false, whole_number
 from markovx._core.observations import BadObservation, Observations
 from markovx._core.sampling import Positions, Rows, new_seed
 from markovx._kernels.layout import Floats
@@ -49,13 +48,12 @@ class SemiMarkovModel(HiddenModel):
         censored: bool = True,
         normalize: bool = False,
     ) -> None:
-        if not isinstance(censored, bool | np.bool_):
-            raise ModelError(f"censored is {censored!r}, but must be True or False.")
+        censored = true_or_false(censored, "censored")
         super().__init__(
             initial, transitions, emissions, states=states, final=final, normalize=normalize
         )
         self._durations = as_durations(durations, self._states, normalize=normalize)
-        self._censored = bool(censored)
+        self._censored = censored
 
     @property
     def durations(self) -> Durations:

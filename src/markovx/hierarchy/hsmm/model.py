@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from markovx._core.arguments import generator_of
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
 from markovx.durations import Durations, NegativeBinomial
 from markovx.emissions.base import Emissions
@@ -105,7 +104,7 @@ class HSMM(SemiMarkovModel):
             weights=weights,
             smoothing=smoothing,
             limits=Limits(max_iter, tolerance),
-            rng=np.random.default_rng(rng),
+            rng=generator_of(rng),
         )
 
     @classmethod

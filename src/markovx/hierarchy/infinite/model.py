@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import generator_of, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import read_numbers
 from markovx._core.names import Names
@@ -269,7 +269,7 @@ class InfiniteHHMM(NestedModel):
         from markovx.hierarchy.infinite.learning import fit
 
         schedule = Schedule(samples, burn_in, thin, least_thin=4)
-        return fit(x, emissions, prior, max_depth, max_states, schedule, np.random.default_rng(rng))
+        return fit(x, emissions, prior, max_depth, max_states, schedule, generator_of(rng))
 
     def _state_probabilities(
         self, x: Any, level: int | None, on_impossible: OnImpossible, smooth: bool

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import one_of, read_time_limit, whole_number
+from markovx._core.arguments import generator_of, one_of, read_time_limit, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import read_vector
 from markovx._core.names import Names
@@ -168,7 +168,7 @@ class ERGM(Value):
         def build(coefficients: Floats) -> ERGM:
             return cls(network.nodes, compiled.names, coefficients, attributes=compiled.attributes)
 
-        generator = np.random.default_rng(rng)
+        generator = generator_of(rng)
         return fit_terms(compiled, network, build, method, samples, seconds, generator)
 
     def statistics(self, graph: Any) -> Floats:
@@ -247,7 +247,7 @@ class ERGM(Value):
         >>> mx.ERGM(3, ["edges"], [0.7]).goodness_of_fit(path, rng=0).degree.observed.tolist()
         [0.0, 2.0, 1.0]
         """
-        count, generator = whole_number(count, "count", least=1), np.random.default_rng(rng)
+        count, generator = whole_number(count, "count", least=1), generator_of(rng)
         graphs = self._simulation(graph, count, None, None, generator).graphs(kept=False)
         return compare(self._terms, ties_among(graph, self._names), graphs, generator)
 

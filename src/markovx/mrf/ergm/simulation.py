@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from markovx._core.arguments import check_result_size, real_number, whole_number
+from markovx._core.arguments import check_result_size, generator_of, real_number, whole_number
 from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.progress import progress
 from markovx._kernels.layout import Floats
@@ -47,7 +45,7 @@ class Simulation:
             max_degree = degree_limit(terms, start)
         limit = whole_number(max_degree, "max_degree", least=1)
         with progress(None, "Warming up", " runs"), _watching():
-            self._chains = Chains(terms, start, np.random.default_rng(rng), limit)
+            self._chains = Chains(terms, start, generator_of(rng), limit)
             pilot = self._chains.draw(coefficients, _PILOT_DRAWS)
         self._interval, self._mean_ties = interval or _SPACINGS * pilot.spacing, pilot.n_ties.mean()
         if reason := diagnose_run(terms, coefficients, pilot):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import true_or_false
 from markovx._core.arrays import join
 from markovx._core.equality import fingerprint
 from markovx._core.errors import ModelError
@@ -66,7 +67,7 @@ class Factor(Value):
         keep(self, "_scope", scope)
         keep(self, "_shape", table.shape)
         keep(self, "_bytes", table.tobytes())
-        keep(self, "_log", log is not False and _read_flag(log))
+        keep(self, "_log", log is not False and true_or_false(log, "log"))
 
     @staticmethod
     def stack(scopes: Any, tables: Any, *, log: bool = False) -> Factors:
@@ -96,7 +97,7 @@ class Factor(Value):
             )
         entries = given.ravel() if count and given.ndim > arity else np.tile(given.ravel(), count)
         sides = np.array([shape], dtype=np.intp).repeat(count, 0).ravel()
-        flags = np.full(count, _read_flag(log))
+        flags = np.full(count, true_or_false(log, "log"))
         return Factors._of(np.full(count, arity), names, sides, entries, flags)
 
     @property
@@ -268,12 +269,6 @@ def _read_table(table: Any, what: str) -> Floats:
             "in that order, and give table.to_numpy()."
         )
     return read_numbers(table, what)
-
-
-def _read_flag(log: Any) -> bool:
-    if not isinstance(log, bool | np.bool_):
-        raise ModelError(f"log is {reprlib.repr(log)}, but must be True or False.")
-    return bool(log)
 
 
 def _read_counts(value: Any, what: str, most: int = 2**31 - 1) -> Indices:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, generator_of, whole_number
 from markovx._core.errors import ConvergenceWarning
 from markovx._core.sampling import new_seed
 from markovx._kernels.graph_types import Sites
@@ -111,7 +111,7 @@ class Question:
         n_rows = 1 if count is None else whole_number(count, "count")
         check_result_size(8 * n_rows * len(self._variables), "These samples")
         if (tree := self._tree("'gibbs'")) is not None:
-            seed = new_seed(np.random.default_rng(self._settings.rng))
+            seed = new_seed(generator_of(self._settings.rng))
             states, how = Messages(self._product, tree).sample(n_rows, seed), _EXACT
         else:
             run, how = self._survey()
@@ -198,7 +198,7 @@ class Question:
         self, watched: Sites | None = None, stacklevel: int = _CALLER
     ) -> tuple[Survey, How]:
         given = self._settings
-        rng = np.random.default_rng(given.rng)
+        rng = generator_of(given.rng)
         run = survey(self._product, given.chains, given.sweeps, rng, watched)
         if not run.converged:
             warnings.warn(
@@ -213,7 +213,7 @@ class Question:
 
     def _anneal(self) -> LogPartition:
         given = self._settings
-        run = anneal(self._product, given.chains, given.sweeps, np.random.default_rng(given.rng))
+        run = anneal(self._product, given.chains, given.sweeps, generator_of(given.rng))
         if not run.converged:
             warnings.warn(
                 f"Only {run.n_effective:.1f} of the {run.n_chains:,} annealed chains count, so "
