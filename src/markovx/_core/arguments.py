@@ -10,6 +10,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovx._core.errors import ModelError
 from markovx._kernels.cpu import memory_size
@@ -53,6 +54,18 @@ def read_time_limit(seconds: float | None) -> float:
 def proportion(value: object, name: str) -> float:
     """Return `value` as a float from 0 to 1."""
     return real_number(value, name, least=0, most=1)
+
+
+def positions(value: Any, count: int, name: str) -> NDArray[np.int32]:
+    """Return a vector of positions among `count` things, which a kernel may then trust."""
+    array = np.asarray(value)
+    is_whole = array.ndim == 1 and (array.dtype.kind in "iu" or not array.size)
+    if not is_whole or (array.size and not 0 <= array.min() <= array.max() < count):
+        raise ValueError(
+            f"{name} is {reprlib.repr(value)}, but must be a vector of positions from 0 to "
+            f"{count - 1}."
+        )
+    return array.astype(np.int32, copy=False)
 
 
 def true_or_false(value: object, name: str) -> bool:

@@ -34,5 +34,7 @@ def is_missing(value: object) -> bool:
     """Return whether one item is None, NaN, NaT, pandas' NA or numpy's masked constant."""
     if value is None or is_instance(value, "pandas.api.typing", "NAType"):
         return True
+    if getattr(value, "ndim", 0):  # comparing a whole array, or a sparse one, would be work
+        return False
     differs: object = is_instance(value, "numpy.ma.core", "MaskedConstant") or value != value
     return differs is True or differs is np.True_

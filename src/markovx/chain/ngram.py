@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, true_or_false, whole_number
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError, ModelError
 from markovx._core.fit import Fit
@@ -103,7 +103,8 @@ class NGram(Value):
             raise ModelError(f"discount is {discount!r}, but must be above 0 and at most 1.")
         is_kneser_ney = smoothing == KNESER_NEY
         added = 0.0 if is_kneser_ney else pseudocount(smoothing)
-        self._symbols, self._boundaries, self._unknown = symbols, bool(boundaries), unknown
+        boundaries = true_or_false(boundaries, "boundaries")
+        self._symbols, self._boundaries, self._unknown = symbols, boundaries, unknown
         self._smoothing = KNESER_NEY if is_kneser_ney else added or None
         self._discount = float(discount)
         self._encoder = symbol_encoder(symbols, unknown)
@@ -155,7 +156,11 @@ class NGram(Value):
             names = names_for_fit(data, symbols, "symbol", extra)
             steps = all_codes(data, symbol_encoder(names, unknown))
         codes, starts = coded.padded_codes(
-            steps, data.lengths, len(names), memory, boundaries=boundaries
+            steps,
+            data.lengths,
+            len(names),
+            memory,
+            boundaries=true_or_false(boundaries, "boundaries"),
         )
         grams = coded.observed_grams(codes, memory, len(names))
         if not len(grams):

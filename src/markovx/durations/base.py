@@ -14,9 +14,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import check_result_size, generator_of, positions, whole_number
 from markovx._core.errors import ModelError
-from markovx._core.labelled import read_vector
+from markovx._core.labelled import read_numbers, read_vector
 from markovx._core.names import Names
 from markovx._core.stochastic import read_only
 from markovx._core.value import Value
@@ -111,9 +111,9 @@ class Durations(Value):
         It bounds the survival's ratios too. `longest` must be at least `horizon`.
         """
 
-    @abstractmethod
     def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         """Return a number of steps for each of `states`, which are positions."""
+        return self._sample(positions(states, self.n_states, "states"), generator_of(rng))
 
     @abstractmethod
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
@@ -138,9 +138,12 @@ class Durations(Value):
 
     def take(self, states: Sequence[int] | NDArray[np.intp]) -> Self:
         """Return the durations of the states at these positions, which may repeat."""
-        rows = np.asarray(states)
+        rows = positions(states, self.n_states, "states")
         arrays = {name: a[rows] for name, a in self._parameters().items() if name != "states"}
         return type(self)(**arrays)
+
+    @abstractmethod
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]: ...
 
     @abstractmethod
     def _log_pmf(self, longest: int) -> Floats: ...
@@ -192,7 +195,16 @@ def exp(logs: Floats) -> Floats:
         return np.exp(logs)
 
 
+def read_visits(value: Any, what: str) -> Floats:
+    """Return counts of visits, with a row for each state and a column for each length."""
+    counts = read_numbers(value, what)
+    if counts.ndim != 2:
+        raise ModelError(f"{what} has shape {counts.shape}, but must have shape (N, D).")
+    return counts
+
+
 def mean_extra_steps(counts: Floats) -> Floats:
     """Return the mean number of steps after the first, from (N, D) counts; 0 for an empty row."""
+    counts = read_visits(counts, "counts")
     means: Floats = counts @ np.arange(counts.shape[1]) / counts.sum(axis=1).clip(LEAST_COUNT)
     return means

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._kernels.layout import Floats
-from markovx.durations.base import LEAST_COUNT, Durations, exp, mean_extra_steps
+from markovx.durations.base import LEAST_COUNT, Durations, exp, mean_extra_steps, read_visits
 from markovx.emissions.parameters import require
 
 MAX_MEAN = 1e6
@@ -43,6 +43,7 @@ class Counts(Durations):
 
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
         """Return the likeliest durations, once censored visits end as these durations expect."""
+        ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
         width = ended.shape[1]
         counts = np.zeros((self.n_states, width + self.horizon))
         with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
@@ -119,8 +120,7 @@ class Poisson(Counts):
         """One for each state."""
         return self.n_states
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return a number of steps for each of `states`, which are positions."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         return 1 + rng.poisson(self._rates.take(states))
 
     @classmethod
@@ -189,8 +189,7 @@ class NegativeBinomial(Counts):
         """Two for each state."""
         return 2 * self.n_states
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return a number of steps for each of `states`, which are positions."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         return 1 + rng.negative_binomial(self._successes[states], self._probabilities[states])
 
     @classmethod

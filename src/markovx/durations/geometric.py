@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._kernels.layout import Floats
-from markovx.durations.base import LEAST_COUNT, Durations, mean_extra_steps
+from markovx.durations.base import LEAST_COUNT, Durations, mean_extra_steps, read_visits
 
 _FOREVER = np.iinfo(np.int64).max
 
@@ -63,13 +63,14 @@ class Geometric(Durations):
         with np.errstate(divide="ignore"):
             return np.log1p(-self._probabilities)
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         """Return a number of steps for each of `states`: the largest int64 for never ending."""
         ends = self._probabilities.take(states)
         return np.where(ends > 0, rng.geometric(np.where(ends > 0, ends, 1)), _FOREVER)
 
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
         """Return the likeliest durations: ends over chances to end."""
+        ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
         ends = ended.sum(axis=1)
         chances = ends + (ended + censored) @ np.arange(ended.shape[1])
         chances += 0 if beyond is None else beyond

@@ -14,7 +14,7 @@ from markovx._core.names import Names
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import StochasticMatrix
 from markovx._kernels.layout import Floats
-from markovx.durations.base import LEAST_COUNT, Durations, exp
+from markovx.durations.base import LEAST_COUNT, Durations, exp, read_visits
 from markovx.durations.counts import NegativeBinomial
 from markovx.emissions.parameters import read_features, read_rows
 
@@ -89,12 +89,12 @@ class Table(Durations):
         """Return -inf for each state: there is no tail."""
         return np.full(self.n_states, -np.inf)
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return a number of steps for each of `states`, which are positions."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         return self._rows.draw(states, rng).astype(np.int64) + 1
 
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
         """Return the likeliest table (Kaplan and Meier, 1958). Its zeros stay."""
+        ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
         ends, cut = widened(ended, self.horizon), widened(censored, self.horizon)
         go_on = _after(ends + cut)
         # Where no visit got as far, the odds of ending stay as they are.
@@ -110,7 +110,7 @@ class Table(Durations):
     @classmethod
     def guess(cls, counts: Floats) -> Self:
         """Return a smooth table without zeros, as wide as some (N, D) counts and near them."""
-        width = counts.shape[1]
+        width = read_visits(counts, "counts").shape[1]
         return cls(
             exp(NegativeBinomial.guess(counts).log_pmf(width)) + 0.01 / width, normalize=True
         )

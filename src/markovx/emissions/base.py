@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import generator_of, positions
 from markovx._core.encoding import as_floats, refuse_infinite, refuse_where
 from markovx._core.errors import DataError, ModelError
 from markovx._core.names import Names
@@ -245,11 +246,18 @@ class BuiltIn(Emissions):
             return table[encoded]
         return self._tabulate(encoded, stride_for(self.n_states))[:, : self.n_states].copy()
 
+    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
+        """Return an observation for each of `states`, which are positions of shape (T,)."""
+        return self._sample(positions(states, self.n_states, "states"), generator_of(rng))
+
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
+        return super().sample(states, rng)
+
     def take(self, states: Sequence[int] | NDArray[np.intp]) -> Self:
         """Return the emissions of the states at these positions, which may repeat."""
-        parameters = self._parameters()
+        parameters, taken = self._parameters(), positions(states, self.n_states, "states")
         rows = {
-            name: parameters[name][np.asarray(states)]
+            name: parameters[name][taken]
             for name in self._by_state()
             if parameters[name] is not None
         }

@@ -55,8 +55,7 @@ class Bernoulli(Counts):
         """The probability of a 1, of shape (N,) or (N, D)."""
         return self._values
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return an observation for each of `states`, which are positions of shape (T,)."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         chances = self._values.take(states, axis=0)
         return (rng.random(chances.shape) < chances).astype(np.int64)
 

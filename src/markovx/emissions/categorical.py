@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import check_result_size
+from markovx._core.arguments import check_result_size, positions
 from markovx._core.encoding import Encoder
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Matrix, labels_of, shape_of
@@ -90,7 +90,7 @@ class Categorical(BuiltIn):
 
     def take(self, states: Sequence[int] | NDArray[np.intp]) -> Self:
         """Return the emissions of the states at these positions, which may repeat."""
-        rows, unknown = np.asarray(states), self._unknown
+        rows, unknown = positions(states, self.n_states, "states"), self._unknown
         names = Names(None, len(rows), "state")
         taken = self._with(
             StochasticMatrix(self.probabilities[rows], names, self._symbols, "probabilities"),
@@ -99,8 +99,7 @@ class Categorical(BuiltIn):
         taken._states, taken._is_labelled = names, False
         return taken
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
-        """Return a symbol for each of `states`, which are positions of shape (T,)."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
         return self._symbols.take(self._rows.draw(states, rng))
 
     @classmethod

@@ -107,8 +107,7 @@ class Gaussian(BuiltIn):
             changes = {"variances": None, "covariances": None} | changes
         return super().replace(**changes)
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> Floats:
-        """Return an observation for each of `states`, which are positions of shape (T,)."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> Floats:
         density = self._density
         x = rng.standard_normal((len(states), density.means.shape[1]))
         size = max((1 << 18) // density.roots[0].size, 1)

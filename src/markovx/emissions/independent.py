@@ -89,7 +89,7 @@ class Independent(BuiltIn):
         """The names of the columns, or None."""
         return self._features
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[Any]:
         """Return a row for each of `states`: of numbers if all columns are, or else of objects."""
         return join([np.column_stack([part.sample(states, rng)]) for part in self._parts], axis=1)
 

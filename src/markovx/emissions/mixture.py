@@ -141,10 +141,9 @@ class GaussianMixture(BuiltIn):
             changes = {"variances": None, "covariances": None} | changes
         return super().replace(**changes)
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> Floats:
-        """Return an observation for each of `states`, which are positions of shape (T,)."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> Floats:
         components = Rows(*self._weights.edges()).draw(states, rng)
-        return self._normals.sample(components * self.n_states + states, rng)
+        return self._normals._sample(components * self.n_states + states, rng)
 
     @classmethod
     def family(

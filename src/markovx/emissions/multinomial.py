@@ -83,8 +83,7 @@ class Multinomial(Counts):
         """The number of trials in a sampled step, or None."""
         return self._trials
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return an observation for each of `states`, which are positions of shape (T,)."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         if self._trials is None:
             raise ModelError("To be sampled, a Multinomial needs trials=. Set it with replace().")
         counts = np.zeros((len(states), *self.shape), dtype=np.int64)

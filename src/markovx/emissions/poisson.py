@@ -58,8 +58,7 @@ class Poisson(Counts):
         """The mean counts, of shape (N,) or (N, D)."""
         return self._values
 
-    def sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Return an observation for each of `states`, which are positions of shape (T,)."""
+    def _sample(self, states: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.int64]:
         if (most := self._values.max()) > _MOST_SAMPLED:
             raise ModelError(
                 f"A rate is {most:g}, but to be sampled must be {_MOST_SAMPLED:g} or less."

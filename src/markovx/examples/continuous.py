@@ -71,6 +71,7 @@ def repairable_system(
     """
     needed, crews = whole_number(needed, "needed", least=1), whole_number(crews, "crews")
     units = whole_number(units, "units", least=needed)
+    check_result_size(400 * units, "The model")
     rates = {}
     for working in range(units, needed - 1, -1):
         worse = working - 1 if working > needed else "down"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from markovx._core.arguments import generator_of, real_number, whole_number
+from markovx._core.arguments import check_result_size, generator_of, real_number, whole_number
 from markovx.mrf.network.factor import Factor
 from markovx.mrf.network.model import MRF
 
@@ -41,6 +41,7 @@ def sudoku(box: int = 3) -> MRF:
     288
     """
     side = whole_number(box, "box", least=1) ** 2
+    check_result_size(100 * side**3, "The model")
     cells = [(row, column) for row in range(side) for column in range(side)]
     rivals = [
         (a, b)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from math import log
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import check_result_size, whole_number
 from markovx.mrf.ergm.model import ERGM
 
 
@@ -20,6 +20,7 @@ def friendships(pupils: int = 60) -> ERGM:
     ('edges', 'nodematch(grade)', 'gwesp(0.25)')
     """
     pupils = whole_number(pupils, "pupils", least=2)
+    check_result_size(100 * pupils, "The model")
     return ERGM(
         pupils,
         ["edges", "nodematch(grade)", "gwesp(0.25)"],

@@ -373,6 +373,9 @@ class HMM(Inference):
         """
         if getattr(statistics, "model", None) != self:
             raise ModelError("update needs this model's own statistics(x), not another model's.")
+        parts = statistics.initial, statistics.transitions, *statistics.emissions.values()
+        if not all(isinstance(part, np.ndarray | float) for part in parts):
+            raise ModelError("update needs statistics that hold arrays, as statistics(x) gives.")
         return self._updates(fixed, smoothing).apply(self, statistics)
 
     def _updates(self, fixed: Any, smoothing: Any) -> Updates:

@@ -48,6 +48,10 @@ class Stream(Shown):
     """
 
     def __init__(self, model: HMM, *, lag: int = 0) -> None:
+        from markovx.hmm.model import HMM
+
+        if type(self) is Stream and not isinstance(model, HMM):  # subclasses unfold other models
+            raise TypeError(f"Stream takes an HMM, not {type(model).__name__}. Use model.stream().")
         self._model, self._lag = model, whole_number(lag, "lag")
         engine, lag = model._engine, self._lag
         self._n_states = n = engine.n_states

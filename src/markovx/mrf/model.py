@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import generator_of, one_of, whole_number
+from markovx._core.arguments import generator_of, one_of, true_or_false, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_masked, is_series, is_sparse
 from markovx._core.labelled import read_vector
@@ -207,7 +207,8 @@ class SpinModel(Value):
         if snapshot_every is not None:
             snapshot_every = whole_number(snapshot_every, "snapshot_every", least=1)
         one_of(method, METHODS, "method")
-        plan = Plan(method, (), snapshot_every=snapshot_every, frequencies=bool(frequencies))
+        frequencies = true_or_false(frequencies, "frequencies")
+        plan = Plan(method, (), snapshot_every=snapshot_every, frequencies=frequencies)
         check_record_size(self._energy, plan, n_chains, sweeps)
         betas = read_schedule(schedule, self._energy, self._beta, sweeps)
         rng = generator_of(rng)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
+from markovx._core.labelled import read_numbers
 from markovx._core.notebook import Shown
 from markovx._kernels.layout import Floats
 from markovx.mrf.sampling import Plan
@@ -75,7 +76,8 @@ class Run(Shown):
 
         frequencies = None
         if self.frequencies is not None and more.frequencies is not None:
-            counts = np.rint(self.frequencies * n_old) + np.rint(more.frequencies * n_new)
+            earlier = read_numbers(self.frequencies, "frequencies")
+            counts = np.rint(earlier * n_old) + np.rint(more.frequencies * n_new)
             frequencies = counts / (n_old + n_new)
         betas = np.concatenate([self.betas, more.betas])
         series = joined("energy"), joined("magnetization"), betas, joined("snapshots")

@@ -202,7 +202,7 @@ class Inference(NestedModel):
         (flat, data), generator = self._prepare(x), generator_of(rng)
         rows = 1 if count is None else whole_number(count, "count")
         drawn = sample_paths(flat.engine, data, rows, generator, on_impossible)
-        if nested:
+        if true_or_false(nested, "nested"):
             found = [self._decoding(flat, data, path, None, generator) for path in drawn]
         else:
             names = NestedDecoding(paths.leaves_of(flat, drawn), None, None, self._outline).path

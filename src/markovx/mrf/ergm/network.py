@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import true_or_false
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_frame, is_instance, is_series
 from markovx._core.labelled import labels_of, read_matrix, shape_of
@@ -46,7 +47,7 @@ class Network(Shown):
 
     def __init__(self, graph: Any, *, attributes: Any = None, ignore_weights: bool = False) -> None:
         try:
-            names, ties, own = _read(graph, ignore_weights)
+            names, ties, own = _read(graph, true_or_false(ignore_weights, "ignore_weights"))
             self._fill(names, ties, {**own, **read_attributes(attributes, names)})
         except ModelError as error:
             raise DataError(str(error)) from None

@@ -16,7 +16,7 @@ from markovx._core.arguments import true_or_false
 from markovx._core.arrays import join
 from markovx._core.equality import fingerprint
 from markovx._core.errors import ModelError
-from markovx._core.kinds import is_frame, is_series
+from markovx._core.kinds import is_frame, is_series, is_sparse
 from markovx._core.labelled import read_numbers
 from markovx._core.names import plain
 from markovx._core.value import Value
@@ -246,6 +246,8 @@ def read_scope(scope: Any) -> tuple[Hashable, ...]:
 
 def _read_scopes(scopes: Iterable[Any]) -> tuple[NDArray[Any], int, int]:
     """Return the names end to end, the number of scopes, and their one length."""
+    if is_sparse(scopes):
+        raise ModelError("scopes is a sparse matrix, but must have a row of names for each factor.")
     if isinstance(scopes, range):
         scopes = np.arange(scopes.start, scopes.stop, scopes.step)
     elif is_frame(scopes) or is_series(scopes):
