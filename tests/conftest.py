@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from markovx import _kernels
 
+SANITIZED = "ASAN_OPTIONS" in os.environ
+
 settings.register_profile(
     "quick",
     max_examples=50,
@@ -21,6 +23,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "isa" in item.fixturenames:
             item.add_marker("kernel")
+        if SANITIZED and item.get_closest_marker("memory"):
+            item.add_marker(pytest.mark.skip(reason="a sanitizer changes how memory is used"))
+
+
+@pytest.fixture(autouse=SANITIZED)
+def exact_tables(monkeypatch):
+    """Give each table memory of its own, where the address sanitizer can see an overrun."""
+    monkeypatch.setattr("markovx._core.recycling._MOST", 0)
 
 
 @pytest.fixture(scope="session")

@@ -174,6 +174,7 @@ def test_a_large_lattice_finds_energies_without_listing_its_bonds(shape):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.memory
 def test_67_million_spins_need_under_150_mb():
     code = """
 import markovx as mx
