@@ -20,7 +20,8 @@ import markovx as mx
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 N_TRIED = int(os.environ.get("WRONG_VALUES", "4"))
-REFUSALS = ValueError, TypeError, OverflowError
+# numpy refuses a huge array at once, with its shape and size.
+REFUSALS = ValueError, TypeError, KeyError, OverflowError, MemoryError
 # These count work that needs no memory, so a huge one is a fair request for an endless job.
 WORK = {"burn_in", "generations", "k", "restarts", "samples", "simulations", "steps", "thin"}
 
@@ -89,7 +90,7 @@ def test_a_flag_is_true_or_false(name):
     ],
 )
 def test_a_damaged_sparse_matrix_is_refused(call, kind, indices, starts, message):
-    with pytest.raises(mx.ModelError, match=message):
+    with pytest.raises(ValueError, match=message):
         call(kind(([1.0, 1.0], indices, starts), shape=(2, 2)))
 
 

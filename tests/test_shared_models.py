@@ -73,7 +73,7 @@ def lattice_calls(model):
 
 
 def mrf_calls(model):
-    return [model.marginals(method=method)[model.variables[0]] for method in ("exact", "bp")]
+    return [model.marginals(method=method)[0, 0] for method in ("exact", "bp")]
 
 
 def ergm_calls(model):
@@ -88,7 +88,7 @@ def mixture_model():
 
 CASES = {
     "hmm": (lambda: random_model(rng(), 17), hmm_calls),
-    "sparse hmm": (lambda: random_model(rng(), 33, "sparse", "gaussian"), hmm_calls),
+    "sparse hmm": (lambda: random_model(rng(), 33, "sparse", "diagonal"), hmm_calls),
     "mixture hmm": (mixture_model, hmm_calls),
     "hsmm": (examples.activities, hidden_calls),
     "hhmm": (examples.words, hidden_calls),
@@ -98,7 +98,7 @@ CASES = {
         lambda: mx.NGram.fit(rng().integers(9, size=999), boundaries=False).model,
         ngram_calls,
     ),
-    "ctmc": (lambda: examples.mm1k(capacity=2000), ctmc_calls),
+    "ctmc": (lambda: examples.mm1k(capacity=2000).model, ctmc_calls),
     "mdp": (lambda: examples.forest(3000), mdp_calls),
     "pomdp": (lambda: random_pomdp(rng(), 20), pomdp_calls),
     "ising": (lambda: mx.Ising((64, 64), 0.2, True, field=0.1), lattice_calls),

@@ -9,7 +9,7 @@ import scipy.sparse
 
 import markovx as mx
 
-HUGE = {"huge": 10**12, "past 64 bits": 2**70, "past floats": 10**400}
+HUGE = {"huge": 10**15, "past 64 bits": 2**70, "past floats": 10**400}
 PLAIN = {
     "None": None,
     "True": True,
