@@ -169,6 +169,7 @@ def hhmm():
         "name": model.states[0],
         "level": 0,
         "path": model.viterbi(STEPS).path,
+        "labels": list(map(tuple, VECTORS.tolist())),
     }
 
 
@@ -185,7 +186,10 @@ def hdp_hmm():
 @subject
 def infinite_hhmm():
     initial, transitions = [ROWS[:1], ROWS], [ROWS[np.newaxis], np.stack([ROWS, ROWS])]
-    return mx.InfiniteHHMM(initial, transitions, [ROWS[0]], 0.9, COINS), {"level": 0}
+    return mx.InfiniteHHMM(initial, transitions, [ROWS[0]], 0.9, COINS), {
+        "level": 0,
+        "name": (0, 0),
+    }
 
 
 def _add_emissions(name, model, observations=VECTORS, **more):
