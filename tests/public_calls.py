@@ -168,6 +168,7 @@ def hhmm():
         "fit_variational.max_iter": 2,
         "name": model.states[0],
         "level": 0,
+        "statistics": model.statistics(STEPS),
         "path": model.viterbi(STEPS).path,
         "labels": list(map(tuple, VECTORS.tolist())),
     }
