@@ -143,9 +143,11 @@ def test_grid(row, shape, emissions, n_states, task, operation):
         time_peer(row, dynamax, work, task, ours=ours)
     else:  # it works on a whole matrix for each sequence, so a large batch gains nothing
         time_peer(row, dynamax, part, task)
-        on_all, _ = hmmlearn(work, task)
-        check(work, task, on_all(), ours)
-    time_reference(row, work, task)
+        if len(part.x) < len(work.x):
+            on_all, _ = hmmlearn(work, task)
+            check(work, task, on_all(), ours)
+    if shape == "batch":  # the reference takes one sequence, so the shapes are all alike to it
+        time_reference(row, work, task)
 
     density_flops = 0 if work.is_categorical else 3 * n_states * FEATURES
     row.limited_by(flops=2 * PASSES[task] * n_states**2 + density_flops)

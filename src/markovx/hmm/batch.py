@@ -39,7 +39,7 @@ class Part(NamedTuple):
 def plan(engine: Engine, data: Observations) -> Iterator[Part]:
     """Yield the parts in order. None of them is without a step."""
     offsets, first = data.offsets, 0
-    if 0 < data.n_steps <= min(engine.usual_steps, engine.longest_whole):
+    if _is_one_part(engine, data):
         yield Part(0, len(data.lengths), False)
         return
     for end in [*np.flatnonzero(data.lengths > engine.longest_whole).tolist(), len(data.lengths)]:
@@ -57,6 +57,10 @@ def plan(engine: Engine, data: Observations) -> Iterator[Part]:
         first = end + 1
 
 
+def _is_one_part(engine: Engine, data: Observations) -> bool:
+    return 0 < data.n_steps <= min(engine.usual_steps, engine.longest_whole)
+
+
 def fold_parts(
     engine: Engine,
     data: Observations,
@@ -65,6 +69,8 @@ def fold_parts(
     description: str,
 ) -> T | None:
     """Combine the results of `work` on all the parts, in order. None if there is no step."""
+    if _is_one_part(engine, data):
+        return work(Part(0, len(data.lengths), False))
 
     def is_slow(part: Part) -> bool:
         return part.is_long and data.lengths[part.first] > engine.slow_steps
@@ -107,7 +113,7 @@ def whole_pieces(data: Observations, first: int, last: int, weights: Floats | No
         lengths = lengths * (weights > 0)
     pieces = Pieces(starts, lengths, np.zeros(last - first))
     pieces.weights = weights
-    if (lengths[1:] > lengths[:-1]).any():
+    if len(lengths) > 1 and (lengths[1:] > lengths[:-1]).any():
         shortfall = lengths.max() - lengths
         keys = shortfall.astype(np.uint16) if shortfall.max() < 1 << 16 else shortfall  # for radix
         pieces.order = np.argsort(keys, kind="stable")

@@ -18,7 +18,7 @@ from markovx._core.names import Names
 from markovx._core.observations import Observations
 from markovx._core.progress import progress
 from markovx._kernels.detours import next_best
-from markovx._kernels.layout import Floats, Indices
+from markovx._kernels.layout import Floats
 from markovx.hmm.batch import OnImpossible, Part, plan, prepare
 from markovx.hmm.engine import Engine, Pieces
 from markovx.hmm.results import Decoding
@@ -26,42 +26,41 @@ from markovx.hmm.viterbi import viterbi
 
 
 def best_paths(
-    engine: Engine, data: Observations, k: int, states: Names, on_impossible: OnImpossible
+    engine: Engine,
+    data: Observations,
+    k: int,
+    states: Names,
+    on_impossible: OnImpossible,
+    known: Decoding | None = None,
 ) -> Any:
-    """Return a list of up to `k` decodings, or for a batch a list of such lists."""
+    """Return a list of up to `k` decodings, or for a batch a list of such lists.
+
+    `known` is the best path of a lone sequence, if the caller has it already.
+    """
     longest = int(data.lengths.max(initial=0))
     k = min(k, engine.n_states ** min(longest, 64))
     check_result_size(4 * k * data.n_steps, "The paths")
     check_result_size(8 * engine.n_states * longest, "The table of best scores")
-    firsts, totals = viterbi(engine, data, on_impossible)
+    firsts, totals = (
+        (known.indices, known.log_prob) if known else viterbi(engine, data, on_impossible)
+    )
     firsts, offsets = np.asarray(firsts), data.offsets.tolist()
     found = [
         [Decoding(firsts[offsets[i] : offsets[i + 1]], total, states)] if total > -np.inf else []
         for i, total in enumerate(np.ravel(totals).tolist())
     ]
-    edges = _edges_with_end(engine)
     with progress(len(found), "Listing paths", "sequence") as advance:
         for part in plan(engine, data) if k > 1 else ():
             best = (_long_table if part.is_long else _table)(engine, data, part)
             for i in filter(found.__getitem__, range(part.first, part.last)):
                 first, rows = found[i][0], best[offsets[i] - offsets[part.first] :]
-                paths, losses = next_best(*edges, rows, first.indices, k - 1)
+                paths, losses = next_best(*engine.incoming_with_end, rows, first.indices, k - 1)
                 found[i] = [
                     Decoding(path, first.log_prob - loss, states)
                     for path, loss in zip(paths, losses, strict=True)
                 ]
             advance(part.last - part.first)
     return found if data.is_batch else found[0]
-
-
-def _edges_with_end(engine: Engine) -> tuple[Indices, Indices, Floats]:
-    """Return the edges into each state, and then those from each state to the end."""
-    (starts, sources, logs), n = engine._incoming, engine.n_states
-    return (
-        np.append(starts, len(sources) + n),
-        np.append(sources, engine.layouts.all_states),
-        np.append(logs[: len(sources)], engine.log_final[:n]),
-    )
 
 
 def _table(engine: Engine, data: Observations, part: Part) -> Floats:

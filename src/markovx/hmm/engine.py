@@ -194,6 +194,16 @@ class Engine:
         return self.layouts.forward().logs.size
 
     @cached_property
+    def incoming_with_end(self) -> tuple[Indices, Indices, Floats]:
+        """The edges into each state, and then those from each state to the end."""
+        (starts, sources, logs), n = self._incoming, self.n_states
+        return (
+            np.append(starts, len(sources) + n),
+            np.append(sources, self.layouts.all_states),
+            np.append(logs[: len(sources)], self.log_final[:n]),
+        )
+
+    @cached_property
     def _incoming(self) -> tuple[Indices, Indices, Floats]:
         layout = self.layouts.incoming()
         assert layout.sources is not None

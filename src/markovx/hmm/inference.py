@@ -155,7 +155,8 @@ class Inference(HiddenModel):
         from markovx.hmm.best_paths import best_paths
 
         k = whole_number(k, "k", least=1)
-        return best_paths(*self._prepare(x, None), k, self._states, on_impossible)
+        known = self._lone.viterbi(x) if on_impossible == "raise" else None
+        return best_paths(*self._prepare(x, None), k, self._states, on_impossible, known)
 
     def forecast(self, x: Any, steps: int, *, on_impossible: OnImpossible = "raise") -> Any:
         """Return each state's probability from 1 to `steps` steps after the last: (steps, N).
