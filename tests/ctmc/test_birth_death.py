@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import markovx as mx
 from markovx import Rate
-from markovx.ctmc import birth_death, polynomials
+from markovx.ctmc import birth_death, ladder, polynomials
 
 n = Polynomial([0, 1])
 POSITIVE, NULL, TRANSIENT = "positive recurrent", "null recurrent", "transient"
@@ -158,7 +158,7 @@ def test_fractions_are_exact():
 
 @pytest.mark.parametrize(("birth", "death", "t"), [(2, 1, 1e9), (n, 0, 30), (2 * n, n, 100)])
 def test_mass_that_runs_away_is_refused_without_following_it(monkeypatch, birth, death, t):
-    monkeypatch.setattr(birth_death, "MAX_STATES", 1 << 12)
+    monkeypatch.setattr(ladder, "MAX_STATES", 1 << 12)
     monkeypatch.delattr(mx.CTMC, "distribution")
     with pytest.raises(mx.ModelError, match="passes state 4,096"):
         mx.BirthDeath(birth, death).distribution(t, start=1)
@@ -172,3 +172,28 @@ def test_a_function_that_explodes_is_refused_before_it_overflows():
 def test_a_function_that_settles_far_out_is_not_taken_to_explode():
     law = mx.BirthDeath(lambda k: 5_000.5, lambda k: k).distribution(1e4)
     assert_allclose(law, scipy.stats.poisson.pmf(np.arange(len(law)), 5_000.5), atol=1e-10)
+
+
+@pytest.mark.parametrize("birth", [40, Rate([0, 0.6]), lambda n: 30 + n % 2])
+def test_samples_follow_the_distribution_past_any_first_cut(birth):
+    chain = mx.BirthDeath(birth, 3)
+    ends = chain.sample(3, start=20, count=10_000, rng=0).at(3)
+    exact = chain.distribution(3, start=20).cumsum()
+    assert ends.max() > 128
+    assert np.abs(np.bincount(ends, minlength=len(exact)).cumsum() / 10_000 - exact).max() < 0.017
+
+
+def test_a_walk_is_sampled_across_stretches(monkeypatch):
+    monkeypatch.setattr(birth_death, "_STRETCH", 50)
+    paths = mx.RandomWalk(0.7, 0.1).sample(1_000, start=40, count=200, rng=0)
+    assert paths[:, 0].tolist() == [40] * 200
+    assert_allclose(np.bincount(np.diff(paths).ravel() + 1) / 199_800, [0.1, 0.2, 0.7], atol=4e-3)
+
+
+def test_endless_samples_are_refused(monkeypatch):
+    for module in (birth_death, ladder):
+        monkeypatch.setattr(module, "MAX_STATES", 1 << 12)
+    with pytest.raises(mx.ModelError, match="near state 4,096"):
+        mx.BirthDeath(Rate([1, 0, 1]), 0).sample(100, rng=0)
+    with pytest.raises(ValueError, match=r"at least 1e\+15 jumps"):
+        mx.BirthDeath(1, 2).sample(1e15)

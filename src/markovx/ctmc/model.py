@@ -18,22 +18,19 @@ from markovx._core.arguments import (
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix, read_vector
 from markovx._core.sampling import Rows
-from markovx._core.sequences import Sequences
 from markovx._core.stochastic import state_names
 from markovx.chain.base import FiniteChain
 from markovx.chain.graphs import keep_edges, reachable, sources_of
 from markovx.chain.model import MarkovChain
 from markovx.ctmc.diffusion import discretize
 from markovx.ctmc.generator import Generator, complete
-from markovx.ctmc.paths import Paths, simulate
+from markovx.ctmc.paths import BYTES_PER_JUMP, Paths, simulate
 from markovx.ctmc.question import Answer
 from markovx.ctmc.transient import TOLERANCE, Transient, evolve
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
     from markovx.ctmc.estimates import RateFit
-
-_BYTES_PER_JUMP = 40  # at the peak of a simulation
 
 
 class CTMC(FiniteChain):
@@ -382,16 +379,14 @@ class CTMC(FiniteChain):
         initial, generator = self._start(start), generator_of(rng)
         self._check_sample(duration, initial, n_paths)
         starts = Rows.of_vector(initial).draw(np.zeros(n_paths, np.int32), generator)
-        times, states, lengths = simulate(
-            self._jumps, self.holding_times, starts, duration, generator
-        )
-        entered = Sequences(times, lengths)
-        paths = Paths(entered, entered.with_values(self._states.take(states)), duration)
+        paths = simulate(lambda *_: self._jumps, starts, duration, generator)
+        named = paths.states.with_values(self._states.take(paths.states.values))
+        paths = Paths(paths.times, named, duration)
         return paths[0] if count is None else paths
 
     def _check_sample(self, duration: float, start: Floats, n_paths: int) -> None:
         """Refuse paths whose expected number of jumps would not fit in memory."""
-        cost = n_paths * (_BYTES_PER_JUMP + self._states.array.itemsize)
+        cost = n_paths * (BYTES_PER_JUMP + self._states.array.itemsize)
         if cost * (1 + duration * float(self.exit_rates.max())) < MAX_RESULT_BYTES:
             return
         moving = (self.exit_rates > 0) & reachable(self._generator.moves, start > 0)
@@ -408,8 +403,8 @@ class CTMC(FiniteChain):
         return self._generator.value
 
     @cached_property
-    def _jumps(self) -> Rows:
-        return self.jump_chain()._rows
+    def _jumps(self) -> tuple[Rows, Floats]:
+        return self.jump_chain()._rows, self.holding_times
 
     def _parameters(self) -> dict[str, Any]:
         return {"generator": self.generator, **self._shared_parameters()}

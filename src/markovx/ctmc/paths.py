@@ -5,13 +5,14 @@ All the paths that are still running advance together, in rounds that grow longe
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import check_result_size
 from markovx._core.frames import build_frame
 from markovx._core.labelled import Floats
 from markovx._core.notebook import Shown
@@ -20,6 +21,10 @@ from markovx._core.sampling import Positions, Rows
 from markovx._core.sequences import Sequences
 from markovx.ctmc.transient import read_times
 
+Tables = Callable[[Positions, int], tuple[Rows, Floats]]
+"""Gives the jump chain and the mean holding times, as far as some states reach in so many jumps."""
+
+BYTES_PER_JUMP = 40  # at the peak of a simulation
 _ROUND_JUMPS = 1 << 16  # a block of this many stays in cache
 
 
@@ -131,32 +136,36 @@ def _within(t: Any, duration: float) -> Floats:
     return times
 
 
-def simulate(
-    jumps: Rows, stays: Floats, starts: Positions, duration: float, rng: np.random.Generator
-) -> tuple[Floats, Positions, NDArray[np.intp]]:
-    """Return the times and states of all the paths, end to end, and each path's length.
-
-    `stays` is the mean holding time of each state.
-    """
-    blocks = [_simulate_block(jumps, stays, starts[:0], duration, rng, None)]
-    first, height = 0, 1
+def simulate(tables: Tables, starts: Positions, duration: float, rng: np.random.Generator) -> Paths:
+    """Return a path from each start, with the states as positions."""
+    blocks = [_simulate_block(tables, starts[:0], duration, rng, None)]
+    first, height, n_jumps = 0, 1, 0
     with progress(len(starts), "Sampling", "path") as advance:
+
+        def count(more: int) -> None:
+            nonlocal n_jumps
+            n_jumps += more
+            check_result_size(BYTES_PER_JUMP * n_jumps, "The sample so far")
+            advance(0)
+
         while first < len(starts):
             part = starts[first : first + height]
-            blocks.append(_simulate_block(jumps, stays, part, duration, rng, advance))
+            blocks.append(_simulate_block(tables, part, duration, rng, count))
             advance(len(part))
             first += height
             height = max(min(16 * height, _ROUND_JUMPS * len(part) // len(blocks[-1][0])), 1)
     times, states, lengths = map(np.concatenate, zip(*blocks, strict=True))
-    return times, states, lengths
+    entered = Sequences(times, lengths)
+    return Paths(entered, entered.with_values(states), duration)
 
 
 def _simulate_block(
-    jumps: Rows, stays: Floats, starts: Positions, duration: float, rng: Any, advance: Any
+    tables: Tables, starts: Positions, duration: float, rng: Any, count: Any
 ) -> tuple[Floats, Positions, NDArray[np.intp]]:
     running, now, state = np.arange(len(starts)), np.zeros(len(starts)), starts
     lengths, rounds, width = np.zeros(len(starts), dtype=np.intp), [], 4
     while len(running):
+        jumps, stays = tables(state, width)
         walk = jumps.walk(state, width + 1, rng)
         clock = rng.standard_exponential(walk.shape)
         clock[:, 1:] *= stays.take(walk[:, :-1])
@@ -170,7 +179,7 @@ def _simulate_block(
         goes_on = inside[:, -1]
         running, now, state = running[goes_on], clock[goes_on, -1], walk[goes_on, -1]
         width = min(width + width // 2, _ROUND_JUMPS)
-        advance(0)
+        count(int(counts.sum()))
     offsets = np.cumsum(lengths) - lengths
     times, states = np.empty(lengths.sum()), np.empty(lengths.sum(), dtype=np.int32)
     for paths, earlier, counts, some_times, some_states in rounds:
