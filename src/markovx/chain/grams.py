@@ -114,7 +114,8 @@ def spell_entries(contexts: Grams, entries: Grams, memory: int) -> Grams:
 def distinct_rows(rows: Grams) -> tuple[Grams, Indices]:
     """Return the distinct rows in sorted order, and the place among them of each row."""
     order = np.lexsort([np.zeros(len(rows)), *rows.T[::-1]])
-    is_new = np.append(True, (rows[order[1:]] != rows[order[:-1]]).any(axis=1))
+    is_new = np.ones(len(rows), dtype=bool)
+    is_new[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
     places = np.empty(len(rows), dtype=np.intp)
     places[order] = np.cumsum(is_new) - 1
     return rows[order[is_new]], places

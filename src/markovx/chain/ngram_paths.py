@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from markovx._core.sampling import Seed
     from markovx.chain.ngram import NGram
 
+_BATCH_TERMS = 1 << 16
 _CHUNK_TEXTS = 1 << 12
 _MAX_UNASKED_TERMS = 2e7
 
@@ -44,11 +45,16 @@ def score_sequences(
 
     run_chunks(work, -(-len(grams) // PIECE_STEPS), description="Scoring")
     gaps = np.flatnonzero(codes == GAP)
-    owners, done = np.searchsorted(starts, gaps, side="right") - 1, 0
-    for gap, end in zip(gaps.tolist(), (starts + lengths)[owners].tolist(), strict=True):
-        if gap >= done:
-            total, done = _bridge(trie, codes, gap, end, memory, n_symbols)
-            logs[gap:done], logs[gap] = 0, total
+    owners = np.searchsorted(starts, gaps, side="right") - 1
+    # A stretch runs from a gap until it is forgotten, and takes in any gap that comes before then.
+    opens = np.flatnonzero(np.diff(gaps, prepend=-1 - memory) > memory)
+    n_hidden = np.diff(opens, append=len(gaps))
+    firsts = gaps[opens]
+    stops = np.minimum(gaps[opens + n_hidden - 1] + memory + 1, (starts + lengths)[owners[opens]])
+    log_terms = np.minimum(n_hidden, memory + 1) * np.log(n_symbols)
+    batches = np.exp(log_terms.clip(max=np.log(_BATCH_TERMS))).cumsum() // _BATCH_TERMS
+    for batch in np.split(np.arange(len(opens)), np.flatnonzero(np.diff(batches)) + 1):
+        _bridge(trie, codes, firsts[batch], stops[batch], memory, n_symbols, logs)
     sums = np.add.reduceat(logs, np.column_stack([starts, starts + lengths]).ravel())[::2]
     return np.where(lengths, sums, 0.0), lengths - np.bincount(owners, minlength=len(starts))
 
@@ -61,24 +67,33 @@ def can_bridge(codes: Grams, memory: int, n_symbols: int) -> bool:
 
 
 def _bridge(
-    trie: Trie, codes: Grams, step: int, end: int, memory: int, n_symbols: int
-) -> tuple[float, int]:
-    """Sum over what a gap may hide, until it is forgotten. Return the log, and the step reached."""
-    histories, logs, last_gap = codes[np.newaxis, step - memory : step], np.zeros(1), step
-    while step < end and step <= last_gap + memory:
-        if codes[step] == GAP:
-            grams, last_gap = with_each_outcome(histories, n_symbols), step
-            logs = np.repeat(logs, n_symbols)
-        else:
-            grams = np.column_stack([histories, np.full(len(histories), codes[step])])
-        logs, step = logs + trie.score(grams), step + 1
-        if not (possible := logs > -np.inf).any():
-            return -np.inf, end
-        histories, places = distinct_rows(grams[possible, 1:])
-        merged = np.full(len(histories), -np.inf)
-        np.logaddexp.at(merged, places, logs[possible])
+    trie: Trie,
+    codes: Grams,
+    steps: Indices,
+    stops: Indices,
+    memory: int,
+    n_symbols: int,
+    out: Floats,
+) -> None:
+    """Sum over what some stretches may hide, side by side, and write each total in its steps."""
+    # Each row is a stretch's number, and then one history that it may have.
+    rows = np.column_stack([np.arange(len(steps)), windows(codes, memory)[steps - memory, :-1]])
+    rows, logs, totals = rows.astype(np.int32), np.zeros(len(steps)), np.full(len(steps), -np.inf)
+    for k in range((stops - steps).max(initial=0)):
+        out[steps[steps + k < stops] + k] = 0
+        seen = codes[steps[rows[:, 0]] + k]
+        hides = seen == GAP
+        grams = np.column_stack([rows[~hides], seen[~hides]])
+        grams = np.concatenate([grams, with_each_outcome(rows[hides], n_symbols)])
+        logs = np.append(logs[~hides], np.repeat(logs[hides], n_symbols)) + trie.score(grams[:, 1:])
+        is_last = (steps + k + 1 == stops)[grams[:, 0]]
+        np.logaddexp.at(totals, grams[is_last, 0], logs[is_last])
+        goes_on = ~is_last & (logs > -np.inf)
+        rows, places = distinct_rows(np.delete(grams[goes_on], 1, axis=1))
+        merged = np.full(len(rows), -np.inf)
+        np.logaddexp.at(merged, places, logs[goes_on])
         logs = merged
-    return float(np.logaddexp.reduce(logs)), step
+    out[steps] = totals
 
 
 def row_sampler(trie: Trie) -> Rows:

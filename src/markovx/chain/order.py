@@ -86,7 +86,11 @@ def order_test(x: Any, *, max_memory: int = 3) -> OrderTest:
 
 def _extend(groups: Indices, symbols: NDArray[Any], n_symbols: int) -> tuple[Indices, Indices]:
     """Split groups by a symbol. Return each step's new group, and each new group's old one."""
-    keys, finer = np.unique(groups * n_symbols + symbols, return_inverse=True)
+    pairs = groups * n_symbols + symbols
+    if pairs.max() < len(pairs):  # counting is then ten times as quick as sorting
+        occurs = np.bincount(pairs) > 0
+        return (occurs.cumsum() - 1)[pairs], np.flatnonzero(occurs) // n_symbols
+    keys, finer = np.unique(pairs, return_inverse=True)
     return finer, keys // n_symbols
 
 

@@ -14,7 +14,7 @@ from markovx._core.encoding import Codes, Encoder
 from markovx._core.errors import DataError
 from markovx._core.names import Names
 from markovx._core.observations import BadObservation, Observations, Raw
-from markovx._kernels.symbols import number_objects
+from markovx._kernels.symbols import look_up_objects, number_objects
 
 PIECE_STEPS = 1 << 16
 
@@ -50,11 +50,11 @@ def pieces(data: Observations) -> Iterator[Piece]:
     """Cut the data into pieces, none of them empty."""
     offsets, start = data.offsets, 0
     while start < data.n_steps:
-        first, last = np.searchsorted(offsets, [start, start + PIECE_STEPS], side="right") - 1
+        first, last = (offsets.searchsorted((start, start + PIECE_STEPS), "right") - 1).tolist()
         if last == first or start > offsets[first]:
             last = first + 1
         stop = min(int(offsets[last]), start + PIECE_STEPS)
-        yield Piece(int(first), int(last), start, stop)
+        yield Piece(first, last, start, stop)
         start = stop
 
 
@@ -96,7 +96,14 @@ def names_and_codes(
             names = names_for_fit(data, None, what, extra)
             return names, all_codes(data, Encoder(names))
     names = listed_names(alphabet_of(met, data.n_steps, what), what, extra)
-    return names, Encoder(names).encode(list(met)).astype(np.int32).take(numbers)
+    # Where each name is a value that was met, no second table of them is needed.
+    places = np.empty(len(names), dtype=np.intp)
+    if len(met) == len(names) and look_up_objects(list(names), met, places):
+        codes = np.empty(len(names), dtype=np.int32)
+        codes[places] = np.arange(len(names))
+    else:
+        codes = Encoder(names).encode(list(met)).astype(np.int32)
+    return names, codes.take(numbers)
 
 
 def _number(raw: Raw, met: dict[Hashable, int], out: NDArray[np.int32]) -> bool:
