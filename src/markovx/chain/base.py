@@ -16,7 +16,7 @@ from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_series
 from markovx._core.labelled import Floats, Matrix, read_vector
 from markovx._core.names import Names
-from markovx._core.stochastic import probability_vector
+from markovx._core.stochastic import probability_vector, read_only
 from markovx._core.value import Value
 from markovx.chain import passage
 from markovx.chain.averages import asymptotic_variance
@@ -52,9 +52,12 @@ class Process(Value):
         return self._states.index(name)
 
     def _set_initial(self, initial: Any, *, normalize: bool | None = None) -> None:
-        uniform = np.full(self.n_states, 1 / self.n_states)
-        given = uniform if initial is None else initial
-        self._initial = probability_vector(given, self._states, "initial", normalize=normalize)
+        if initial is None:
+            self._initial = read_only(np.full(self.n_states, 1 / self.n_states))
+        else:
+            self._initial = probability_vector(
+                initial, self._states, "initial", normalize=normalize
+            )
 
     def _shared_parameters(self) -> dict[str, Any]:
         """Return the constructor's `states` and `initial`, as None where they are the default."""
@@ -141,8 +144,7 @@ class FiniteChain(Process):
         >>> mx.MarkovChain([[0.9, 0.1], [0.3, 0.7]]).stationary().round(2).tolist()
         [0.75, 0.25]
         """
-        closed = np.flatnonzero(self._partition.closed)
-        if len(closed) > 1:
+        if not self.is_irreducible and len(closed := np.flatnonzero(self._partition.closed)) > 1:
             shown = [
                 reprlib.repr(list(self._names(self._partition.members(c)))) for c in closed[:5]
             ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from markovx._core.arguments import check_result_size, whole_number
 from markovx._core.encoding import Codes, Encoder
-from markovx._core.labelled import Floats
+from markovx._core.labelled import Floats, Matrix
 from markovx._core.observations import Observations, read_observations
 from markovx._core.sampling import Positions, Rows
 from markovx.chain.base import Process
@@ -29,6 +29,11 @@ class DiscreteProcess(Process):
     @abstractmethod
     def _moves(self, sources: Codes, targets: Codes, begins: Indices, ends: Indices) -> Floats:
         """Return the probabilities of moves, as `likelihood.Moves` describes."""
+
+    @property
+    def _steady(self) -> tuple[Floats, Matrix] | None:
+        """The initial distribution and the transition matrix, if that never changes."""
+        return None
 
     def distribution(self, steps: Any, *, start: Any = None) -> Any:
         """Return the probability of each state after some steps.
@@ -76,7 +81,7 @@ class DiscreteProcess(Process):
         return data.by_sequence(perplexities(*self._score(data)))
 
     def _score(self, data: Observations) -> tuple[Floats, Indices]:
-        return log_likelihoods(data, self._encoder, self._moves)
+        return log_likelihoods(data, self._encoder, self._moves, self._steady)
 
     def _draw_starts(
         self, start: Any, count: int | None, length: int, rng: np.random.Generator

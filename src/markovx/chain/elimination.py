@@ -27,10 +27,12 @@ _LONGEST_SAFE_TIME = 1e35
 class Elimination:
     """The factors of an absorbing system."""
 
-    def __init__(self, plan: Plan, weights: Any, leaks: Floats, fastest: float) -> None:
+    def __init__(self, plan: Plan, weights: Any, leaks: Floats) -> None:
         self._factors = _factor(plan, weights, leaks, is_wide=False)
         if self._factors.underflowed:
-            time = self.solve(np.full((1, len(leaks)), max(fastest, 1.0)), left=False)
+            moves = weights if isinstance(weights, np.ndarray) else weights[0][2]
+            fastest = max(moves.max(initial=1), leaks.max())
+            time = self.solve(np.full((1, len(leaks)), fastest), left=False)
             if not time.max() < _LONGEST_SAFE_TIME:
                 del self._factors
                 self._factors = _factor(plan, weights, leaks, is_wide=True)
@@ -46,14 +48,13 @@ def eliminate(weights: Matrix, leaks: Floats, most_work: float = MAX_WORK) -> El
     """Factor a system, or return None if it is sparse and would fill in too much."""
     if isinstance(weights, np.ndarray):
         dense = np.ascontiguousarray(weights, dtype=np.float64)
-        return Elimination(dense_plan(len(leaks)), dense, leaks, max(dense.max(), leaks.max()))
+        return Elimination(dense_plan(len(leaks)), dense, leaks)
     outgoing = as_graph(weights)
     incoming = outgoing.T.tocsr()
     plan = sparse_plan(outgoing + incoming, most_work)
     if plan is None:
         return None
-    fastest = max(outgoing.data.max(initial=0), leaks.max())
-    return Elimination(plan, (arrays_of(outgoing), arrays_of(incoming)), leaks, fastest)
+    return Elimination(plan, (arrays_of(outgoing), arrays_of(incoming)), leaks)
 
 
 def _factor(plan: Plan, weights: Any, leaks: Floats, *, is_wide: bool) -> Factors:

@@ -43,11 +43,14 @@ def advance(rows: Floats, matrix: Matrix, steps: int) -> Floats:
     # A dense product does about twenty multiplications in the time of one step's multiplication.
     per_step = len(rows) * matrix.size + 5_000
     stepping, squaring = steps * per_step, n**3 * steps.bit_length() / 20
-    if steps > 8 and stepping > squaring and (isinstance(matrix, np.ndarray) or n <= MAX_SQUARED):
-        return rows @ as_dense(power(as_dense(matrix), steps))
+    squares = stepping > squaring and (isinstance(matrix, np.ndarray) or n <= MAX_SQUARED)
+    # Many chains settle early, so steps are worth a fifth of what squaring would cost.
+    patience = squaring / 5 // (32 * per_step) * 32 if squares and steps > 8 else np.inf
     landmark, landmark_step, done = rows, 0, 0
     with progress(steps, "Stepping", "step") as advanced:
         while done < steps:
+            if done >= patience and steps - done > 8:
+                return rows @ as_dense(power(as_dense(matrix), steps - done))
             rows, done = np.asarray(rows @ matrix), done + 1
             advanced(1)
             if done % 32 == 0:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Real
 from statistics import NormalDist
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from markovx._core.alphabet import find_alphabet
 from markovx._core.arguments import check_result_size
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
@@ -18,10 +20,10 @@ from markovx._core.fit import Fit
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx._core.notebook import Shown
-from markovx._core.observations import read_observations
+from markovx._core.observations import Observations, read_observations
 from markovx.chain.counting import Tally, count_moves
 from markovx.chain.graphs import Mask, as_dense
-from markovx.chain.paths import names_for_fit
+from markovx.chain.paths import PIECE_STEPS, listed_names, names_for_fit, pieces
 
 if TYPE_CHECKING:
     from markovx.chain.model import MarkovChain
@@ -106,9 +108,18 @@ class Counting:
     ) -> ChainFit:
         """Count the moves in data, and estimate the chain."""
         data = read_observations(x, ())
-        names = names_for_fit(data, states, "state", self.extra_states)
-        tally = count_moves(data, Encoder(names))
+        names, tally = self._count(data, states)
         return self.estimate(build, names, tally, lambda chain: np.sum(chain.log_likelihood(x)))
+
+    def _count(self, data: Observations, states: Iterable[Hashable] | None) -> tuple[Names, Tally]:
+        if states is None and not self.extra_states and data.n_steps > 2 * PIECE_STEPS:
+            # The first piece often holds every state, and then one pass over the data is enough.
+            with suppress(DataError):
+                found = find_alphabet([next(pieces(data)).read(data)], "state")
+                names = listed_names(found, "state", ())
+                return names, count_moves(data, Encoder(names))
+        names = names_for_fit(data, states, "state", self.extra_states)
+        return names, count_moves(data, Encoder(names))
 
     def estimate(
         self,

@@ -23,23 +23,31 @@ A source of -1 is the initial distribution, at time 0.
 _BLOCK_CELLS = 1 << 22
 
 
-def log_likelihoods(data: Observations, encoder: Encoder, moves: Moves) -> tuple[Floats, Indices]:
-    """Return each sequence's log probability, and its number of observed steps."""
+def log_likelihoods(
+    data: Observations, encoder: Encoder, moves: Moves, steady: tuple[Floats, Matrix] | None
+) -> tuple[Floats, Indices]:
+    """Return each sequence's log probability, and its number of observed steps.
+
+    `steady` is the initial distribution and the matrix, if that is the same at every step.
+    """
     parts = list(pieces(data))
 
     def work(chunk: int) -> tuple[Floats, Indices]:
         piece = parts[chunk]
-        targets = piece.encode(data, encoder)
+        before = min(piece.depth(data), 1)
+        codes = piece.encode(data, encoder, before)
         bounds = data.offsets[piece.first : piece.last + 1]
         sizes = np.diff(bounds.clip(piece.start, piece.stop))
-        owners = np.repeat(np.arange(len(sizes)), sizes)
+        if steady is not None and codes.max() < encoder.missing:
+            return _without_gaps(*steady, codes, sizes), sizes
+        targets, owners = codes[before:], np.repeat(np.arange(len(sizes)), sizes)
         ends = np.arange(piece.start, piece.stop) - bounds[owners]
         if not (present := targets != encoder.missing).all():
             targets, owners, ends = targets[present], owners[present], ends[present]
         sources, begins = np.roll(targets, 1), np.roll(ends, 1)
         opens = np.flatnonzero(np.diff(owners, prepend=-1))
         sources[opens], begins[opens] = -1, 0
-        if len(targets) and piece.depth(data):
+        if len(targets) and before:
             sources[0], begins[0] = _last_seen(data, encoder, parts, chunk)
         totals = np.zeros(len(sizes))
         with np.errstate(divide="ignore"):
@@ -54,6 +62,19 @@ def log_likelihoods(data: Observations, encoder: Encoder, moves: Moves) -> tuple
         totals[piece.first : piece.last] += found[0]
         counts[piece.first : piece.last] += found[1]
     return totals, counts
+
+
+def _without_gaps(initial: Floats, matrix: Matrix, codes: Codes, sizes: Indices) -> Floats:
+    """Return the log probability of each part of a piece. An extra code is the step before it."""
+    before, filled = len(codes) - sizes.sum(), sizes > 0
+    opens = (np.cumsum(sizes) - sizes)[filled]
+    found = np.append(0, entries(matrix, codes[:-1], codes[1:]))[before:]
+    if not before:
+        found[opens] = initial[codes[opens]]
+    totals = np.zeros(len(sizes))
+    with np.errstate(divide="ignore"):
+        totals[filled] = np.add.reduceat(np.log(found, out=found), opens)
+    return totals
 
 
 def perplexities(totals: Floats, counts: Indices) -> Floats:
@@ -76,6 +97,8 @@ def _last_seen(
 
 def entries(matrix: Matrix, rows: Codes, columns: Codes) -> Floats:
     """Return ``matrix[rows, columns]``."""
+    if isinstance(matrix, np.ndarray):  # a flat look-up is twice as quick; both wrap a row of -1
+        return matrix.take(rows * len(matrix) + columns)
     return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0)
 
 

@@ -30,14 +30,17 @@ def distances(matrix: Matrix, target: Floats, start: Floats | None, steps: list[
 
 def mixing_time(matrix: Matrix, target: Floats, start: Floats | None, epsilon: float) -> int:
     """Return the first step at which an aperiodic chain is within `epsilon` of `target`."""
-    if isinstance(matrix, np.ndarray) or len(target) <= MAX_SQUARED:
-        return _by_squaring(as_dense(matrix), target, start, epsilon)
-    slowest, n_starts = 0, len(target) if start is None else 1
-    most = MAX_STEP_WORK // (n_starts * (matrix.size + 3 * len(target)))
+    n = len(target)
+    slowest, n_starts = 0, n if start is None else 1
+    # Steps go first while they cost less than one squaring.
+    can_square = isinstance(matrix, np.ndarray) or n <= MAX_SQUARED
+    most = (n**3 // 20 if can_square else MAX_STEP_WORK) // (n_starts * (matrix.size + 3 * n))
     with progress(None, "Mixing", "step") as advance:
-        for rows in _starts(len(target), start):
+        for rows in _starts(n, start):
             steps = 0
             while (distance := _farthest(rows, target)) > epsilon:
+                if steps >= most and can_square:
+                    return _by_squaring(as_dense(matrix), target, start, epsilon)
                 if steps >= most:
                     raise ModelError(
                         f"After {steps:,} steps the distance is still {distance:.3g}, and more "
@@ -53,8 +56,6 @@ def mixing_time(matrix: Matrix, target: Floats, start: Floats | None, epsilon: f
 
 def _by_squaring(matrix: Floats, target: Floats, start: Floats | None, epsilon: float) -> int:
     rows = np.eye(len(target)) if start is None else start[np.newaxis]
-    if _farthest(rows, target) <= epsilon:
-        return 0
     powers = [matrix]
     while _farthest(powers[-1] if start is None else rows @ powers[-1], target) > epsilon:
         check_result_size(matrix.nbytes * (len(powers) + 3), "The powers of this matrix")

@@ -302,6 +302,10 @@ class MarkovChain(FiniteChain, DiscreteProcess):
         return homogeneous_moves(self._initial, self.transitions, sources, targets, ends - begins)
 
     @property
+    def _steady(self) -> tuple[Floats, Matrix]:
+        return self._initial, self.transitions
+
+    @property
     def _settles(self) -> bool:
         return self._partition.closed.sum() == 1 and self.period == 1
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Plan:
     room: int
 
 
+@lru_cache(maxsize=32)  # laying it out takes longer than solving a small chain
 def dense_plan(n: int) -> Plan:
     """Return the plan with one front."""
     return _lay_out(np.arange(n, dtype=np.int32), np.array([0, n]), np.array([0]))
