@@ -11,7 +11,6 @@ from scipy.sparse.linalg import splu
 from support import grid_walk, line_walk, random_links, random_rows
 
 import markovx as mx
-from harness import machine
 from markovx import reference
 from markovx.reference import ngram
 
@@ -28,6 +27,7 @@ def matrix_of(n):
 
 @pytest.mark.parametrize("n", [10, 1000, 1_000_000])
 def test_simulate(row, n):
+    """Simulate one path, {n:,} states."""
     matrix, steps = matrix_of(n), 1_000_000
     ours, theirs = mx.MarkovChain(matrix), quantecon.MarkovChain(matrix)
     path = row.ours(lambda: ours.sample(steps, start=0, rng=0), units=steps, unit="step")
@@ -38,30 +38,13 @@ def test_simulate(row, n):
         row.reference(
             lambda: reference.sampling.sample_chain(ours.initial, matrix, uniforms), units=10_000
         )
-    row.expect_speedup(3)
     if n > 3000:
-        share = memory_latency(16 * matrix.nnz) / row.figures()["ours"]
-        row.expect(f"{share:.0%} of one dependent load a step >= 70%", share >= 0.7)
-
-
-def memory_latency(n_bytes):
-    """Return the seconds that each load takes in a chase through a random cycle."""
-    from numba import njit
-
-    @njit
-    def chase(successors, steps):
-        at = 0
-        for _ in range(steps):
-            at = successors[at]
-        return at
-
-    order = np.random.default_rng(0).permutation(n_bytes // 8)
-    successors = np.empty_like(order)
-    successors[order] = np.roll(order, 1)
-    return machine.best_time(lambda: chase(successors, 1_000_000)) / 1_000_000
+        row.limited_by(loads=1, within=4 * n)
+    row.expect_speedup(3)
 
 
 def test_simulate_many_paths(row):
+    """Simulate 30,000 paths, 1,000 states."""
     matrix = matrix_of(1000)
     ours, theirs = mx.MarkovChain(matrix), quantecon.MarkovChain(matrix)
 
@@ -79,6 +62,7 @@ def test_simulate_many_paths(row):
 
 @pytest.mark.parametrize("n", [10, 1000])
 def test_fit(row, n):
+    """Fit by counting, {n:,} states."""
     x = mx.MarkovChain(matrix_of(n)).sample(10_000_000, rng=0).astype(np.int64)
     fit = row.ours(lambda: mx.MarkovChain.fit(x), units=len(x), unit="step")
     if n == 10:
@@ -89,6 +73,7 @@ def test_fit(row, n):
     assert_allclose(fit.model.transitions, other)
     few = x[:100_000].tolist()
     row.reference(lambda: reference.chain.count_pairs(few, n), units=len(few))
+    row.limited_by(bytes=8 + 16 * n * n / len(x))  # each step, and the counts and the matrix
     row.expect_speedup(10)
 
 
@@ -99,6 +84,7 @@ def sentences(data):
 
 
 def test_fit_words(row, sentences):
+    """Order-2 word model: fit."""
     n_words = sum(map(len, sentences))
     model = row.ours(lambda: mx.NGram.fit(sentences, memory=2), units=n_words, unit="word").model
     other = row.peer("markovify", lambda: markovify.Chain(sentences, 2)).model
@@ -109,6 +95,7 @@ def test_fit_words(row, sentences):
 
 
 def test_generate_words(row, sentences):
+    """Order-2 word model: generate."""
     model, other = mx.NGram.fit(sentences, memory=2).model, markovify.Chain(sentences, 2).compile()
 
     def call():
@@ -134,16 +121,20 @@ def test_generate_words(row, sentences):
 
 @pytest.mark.parametrize("n", [5, 100, 1000])
 def test_stationary_dense(row, n):
+    """Stationary distribution, {n:,} dense states."""
     matrix = matrix_of(n)
     mass = row.ours(lambda: mx.MarkovChain(matrix).stationary())
     other = row.peer("QuantEcon", lambda: quantecon.MarkovChain(matrix).stationary_distributions)
     assert_allclose(mass, other[0], rtol=1e-12)
     if n <= 100:
         row.reference(lambda: reference.chain.stationary(matrix.tolist()), units=1)
+    if n == 1000:
+        row.limited_by(flops=2 * n**3 / 3)
     row.expect_speedup(5 if n == 1000 else 2)
 
 
 def test_stationary_grid(row):
+    """Stationary distribution, 316 x 316 grid."""
     matrix, line = grid_walk(316, 0.48, 0.52), (0.48 / 0.52) ** np.arange(316)
     exact = np.outer(line, line).ravel() / line.sum() ** 2
     assert_allclose(row.ours(lambda: mx.MarkovChain(matrix).stationary()), exact, rtol=1e-11)
@@ -158,6 +149,7 @@ def test_stationary_grid(row):
 
 
 def test_stationary_birth_death(row):
+    """Stationary distribution, birth-death, 100,000 states."""
     n = 100_000
     matrix = line_walk(n, 0.4999, 0.5)
 
@@ -173,6 +165,7 @@ def test_stationary_birth_death(row):
 
 @pytest.mark.parametrize("links", ["random", "clustered"])
 def test_pagerank(row, links):
+    """PageRank, a million nodes, ten million {links} links."""
     n, rng = 1_000_000, np.random.default_rng(0)
     sources, targets = rng.integers(n, size=(2, 10 * n), dtype=np.int32)
     if links == "clustered":

@@ -38,6 +38,7 @@ def once(call):
 
 @pytest.mark.parametrize("start", ["empty", "spread"])
 def test_queue(row, start):
+    """Queue of 100,000 states at t = 1,000, started {start}."""
     model = queue(100_000)
     initial = model.initial if start == "empty" else np.full(100_000, 1e-5)
     ours = time_distribution(row, model.generator, 1_000, initial)
@@ -49,6 +50,7 @@ def test_queue(row, start):
 
 @pytest.mark.parametrize("shape", ["million", "grid", "tangle"])
 def test_distribution(row, shape):
+    """Distribution: a long queue, a grid and a random graph."""
     rng = np.random.default_rng(0)
     if shape == "million":
         generator, t = queue(1_000_003).generator, 10
@@ -64,6 +66,7 @@ def test_distribution(row, shape):
 
 
 def test_small_distribution(row):
+    """Distribution of 30 states at 101 times."""
     generator, times = queue(30).generator.toarray(), np.linspace(0, 20, 101)
     start = np.eye(30)[0]
     ours = row.ours(lambda: mx.CTMC(generator).distribution(times, start=0))
@@ -75,8 +78,11 @@ def test_small_distribution(row):
     row.expect_speedup(2)
 
 
-@pytest.mark.parametrize("covariates", [[], ["age"]], ids=["plain", "age"])
-def test_panel_fit(row, data, covariates):
+@pytest.mark.parametrize(
+    ("covariates", "title"), [([], "no covariate"), (["age"], "age")], ids=["plain", "age"]
+)
+def test_panel_fit(row, data, covariates, title):
+    """Panel fit of `cav.csv`, with {title}."""
     path = data / "chain" / "cav.csv"
     frame = pd.read_csv(path)
     options = {"by": "PTNUM", "time": "years", "moves": MOVES, "exact_entry": [4]}
@@ -92,6 +98,7 @@ def test_panel_fit(row, data, covariates):
 
 
 def test_panel_kernel(row):
+    """Likelihood and gradient of a panel's intervals."""
     rng, moves, count = np.random.default_rng(0), np.array(MOVES) - 1, 10_000
     rates, spans = rng.uniform(0.05, 0.3, (7, count)), np.sort(rng.uniform(0.5, 3, count))
     ends = np.array([rng.integers(3, size=count), rng.integers(4, size=count), [0.0] * count])
