@@ -101,3 +101,12 @@ def test_the_order_test_has_its_stated_level():
 def test_bad_input(x, options, message):
     with pytest.raises(ValueError, match=message):
         mx.MarkovChain.fit(x, **options)
+
+
+@pytest.mark.parametrize("last", [1, -5, 2])
+def test_a_state_that_first_appears_late_is_found(last):
+    x = np.append(np.arange(200_000) % 2, [last, 0])
+    fit = mx.MarkovChain.fit(x)
+    assert list(fit.model.states) == sorted({0, 1, last})
+    assert fit.counts.sum() == len(x) - 1
+    assert fit.log_likelihood == pytest.approx(fit.model.log_likelihood(x))

@@ -153,6 +153,17 @@ def test_a_covariate_whose_square_leaves_float64(cav, unit):
     assert -2 * fit.log_likelihood == pytest.approx(3933.088347, abs=1e-5)
 
 
+@pytest.mark.parametrize(("seed", "least"), [(7, -161.4), (19, -144.2), (29, -174.9)])
+def test_a_rate_that_runs_off_leaves_the_others_fitted(cav, seed, least):
+    few = cav[cav.PTNUM.isin(np.random.default_rng(seed).choice(cav.PTNUM.unique(), 60, False))]
+    with pytest.warns(mx.ConvergenceWarning, match="^The data do not determine .* effect of"):
+        fit = fit_cav(few, covariates=["age", "dage"])
+    assert fit.converged
+    assert fit.log_likelihood > least
+    common = fit.estimates()[1, 2]
+    assert 1.5 < common.upper / common.lower < 10
+
+
 def test_a_rate_that_the_data_leave_open_is_reported():
     visits = pd.DataFrame({"time": range(9), "state": list("ababababa")})
     with pytest.warns(mx.ConvergenceWarning, match="do not determine"):

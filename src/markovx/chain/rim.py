@@ -60,8 +60,8 @@ def _disc(matrix: Graph, root: Floats, center: complex) -> tuple[list[complex], 
     from scipy.sparse.linalg import splu
 
     # On the unit circle this is a scaled form of a diagonally dominant matrix: no pivoting.
-    shifted = (matrix - center * eye_array(len(root), dtype=complex)).tocsc()
-    factors = splu(shifted, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    shifted: Any = matrix - center * eye_array(len(root), dtype=complex)
+    factors = splu(shifted.tocsc(), "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
 
     def inverse(x: Any) -> Any:
         solution = factors.solve(x)

@@ -14,6 +14,7 @@ from markovx._core.errors import ConvergenceWarning
 from markovx._core.fit import Fit
 from markovx._core.labelled import Floats
 from markovx.chain.fitting import Intervals, normal_quantile
+from markovx.chain.graphs import Mask
 from markovx.ctmc.design import Design
 from markovx.ctmc.generator import Move
 from markovx.ctmc.maximize import Maximum
@@ -110,19 +111,7 @@ def conclude(cls: type[CTMC], visits: Visits, design: Design, found: Maximum) ->
     places = design.coefficients(np.arange(len(found.parameters), dtype=float)).astype(np.intp)
     both_free = design.free[:, :, np.newaxis] & design.free[:, np.newaxis]
     covariances = both_free * found.covariance[places[:, :, np.newaxis], places[:, np.newaxis]]
-    vague = (covariances.diagonal(axis1=1, axis2=2) > _UNDETERMINED**2).any(axis=1)
-    faults = []
-    if not found.converged:
-        faults.append(f"The fit stopped short of a maximum at iteration {len(found.history) - 1}.")
-    if vague.any():
-        moves = [design.moves[m] for m in np.flatnonzero(vague)]
-        faults.append(
-            f"The data do not determine the moves {moves}: the likelihood is flat there, as "
-            "when a rate tends to 0 or to infinity."
-        )
-    if faults:
-        remedy = "Leave out moves or covariates, or merge states."
-        warnings.warn(" ".join([*faults, remedy]), ConvergenceWarning, stacklevel=4)
+    _warn(design, covariances.diagonal(axis1=1, axis2=2) > _UNDETERMINED**2, found)
     return RateFit(
         model=build(cls, design, np.exp(coefficients[:, 0]), visits.initial),
         log_likelihood=float(found.history[-1]),
@@ -134,3 +123,25 @@ def conclude(cls: type[CTMC], visits: Visits, design: Design, found: Maximum) ->
         _coefficients=coefficients,
         _covariances=covariances,
     )
+
+
+def _warn(design: Design, vague: Mask, found: Maximum) -> None:
+    """Say if the fit stopped short, and which coefficients, of shape (M, 1 + C), are `vague`."""
+    faults = []
+    if not found.converged:
+        faults.append(f"The fit stopped short of a maximum at iteration {len(found.history) - 1}.")
+    if moves := [design.moves[m] for m in np.flatnonzero(vague.any(axis=1))]:
+        faults.append(
+            f"The data do not determine the moves {moves}: the likelihood is flat there, as "
+            "when a rate tends to 0 or to infinity."
+        )
+    elif found.is_held:
+        faults.append("The likelihood keeps rising as a rate tends to infinity.")
+    remedy = "Leave out moves or covariates, or merge states."
+    if terms := [design.terms[k] for k in np.flatnonzero(vague[:, 1:].any(axis=0))]:
+        remedy = (
+            f"Too few of them are seen for the effect of {terms}: keep it to other moves with "
+            "covariates={column: moves}, or leave those moves out."
+        )
+    if faults:
+        warnings.warn(" ".join([*faults, remedy]), ConvergenceWarning, stacklevel=5)

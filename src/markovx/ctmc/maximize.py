@@ -39,6 +39,7 @@ class Maximum(NamedTuple):
     covariance: Floats
     history: Floats
     converged: bool
+    is_held: bool = False  # by a penalty
 
 
 class Likelihood:
@@ -83,16 +84,21 @@ class Likelihood:
         return fold_chunks(work, n_chunks, np.add, description="Scoring")
 
 
-def maximize(likelihood: Likelihood, start: Floats) -> Maximum:
-    """Climb from a start at which the likelihood is positive."""
+def maximize(likelihood: Likelihood, start: Floats, plain: Likelihood | None = None) -> Maximum:
+    """Climb from a start at which the likelihood is positive.
+
+    If it carries a penalty, the last value and the covariance are those of the `plain` one.
+    """
     point, (value, slope) = start, likelihood(start)
     history, converged, is_observed, n_checks = [value], False, False, 0
+    checked, crept = 0, False  # the iteration of the last check, and whether it follows a creep
     with single_threaded_blas(), progress(None, "Fitting", "iteration") as advance:
         curvature = likelihood.outer_products(point)
         for _ in range(MAX_ITER):
             step, gain = _newton_step(curvature, slope)
-            creeps = len(history) > _STALLED and value - history[-1 - _STALLED] < _NEAR_ENOUGH
-            is_done = gain <= _TOLERANCE or (creeps and not (is_observed and gain > _NEAR_ENOUGH))
+            recent = history[checked:][-1 - _STALLED :]
+            creeps = len(recent) > _STALLED and value - recent[0] < _NEAR_ENOUGH
+            is_done = creeps or gain <= (_NEAR_ENOUGH if crept else _TOLERANCE)
             found = None if is_done else _search(likelihood, point, value, slope, step)
             if found is None:
                 if is_observed:
@@ -101,16 +107,18 @@ def maximize(likelihood: Likelihood, start: Floats) -> Maximum:
                 if (n_checks := n_checks + 1) > _MOST_CHECKS:
                     break
                 curvature, is_observed = _information(likelihood, point, slope), True
+                checked, crept = len(history) - 1, crept or creeps
                 continue
             curvature, is_observed = _bfgs(curvature, found[0] - point, slope - found[2]), False
             point, value, slope = found
             history.append(value)
             advance(1)
-        if not is_observed:
-            curvature = _information(likelihood, point, slope)
+        history[-1], slope = (value, slope) if plain is None else plain(point)
+        if (is_held := history[-1] != value) or not is_observed:
+            curvature = _information(plain or likelihood, point, slope)
     values, vectors = np.linalg.eigh(curvature)
     covariance = (vectors / np.maximum(values, _FLAT)) @ vectors.T
-    return Maximum(point, covariance, np.array(history), converged)
+    return Maximum(point, covariance, np.array(history), converged, is_held)
 
 
 def _newton_step(curvature: Floats, slope: Floats) -> tuple[Floats, float]:

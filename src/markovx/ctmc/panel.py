@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from markovx.ctmc.model import CTMC
 
 MAX_STATES = 200
+# On little data a rate may run off to infinity. Past this many jumps in an interval a penalty holds
+# it, short of what cannot be scored, so that the other rates still reach their maximum.
+_MOST_JUMPS = 1e10
 
 
 def read_moves(moves: Any, states: Iterable[Hashable] | None) -> tuple[Names, Indices]:
@@ -65,11 +68,19 @@ def fit_panel(
     def score(part: slice, log_rates: Floats) -> tuple[Floats, Floats]:
         return score_intervals(n, moves, np.exp(log_rates), spans[part], ends[:, part])
 
-    likelihood = Likelihood(design, terms.take(kept, axis=1), weights, score)
+    def bounded(part: slice, log_rates: Floats) -> tuple[Floats, Floats]:
+        values, slopes = score(part, log_rates)
+        if log_rates.max() <= ceilings[part].min():
+            return values, slopes
+        excess = np.maximum(log_rates - ceilings[part], 0)
+        return values - (excess**2).sum(axis=0), slopes - 2 * excess
+
+    ceilings, terms = np.log(_MOST_JUMPS / spans), terms.take(kept, axis=1)
+    likelihood, plain = (Likelihood(design, terms, weights, each) for each in (bounded, score))
     rates = _crude_rates(visits, moves)
     for _ in range(20):
         if np.isfinite(likelihood(start := design.without_effects(rates))[0]):
-            return conclude(cls, visits, design, maximize(likelihood, start))
+            return conclude(cls, visits, design, maximize(likelihood, start, plain))
         rates /= 4  # a very long stay was too unlikely for float64
     values, _ = score_intervals(n, moves, np.outer(rates, np.ones(len(spans))), spans, ends)
     raise DataError(
