@@ -24,8 +24,8 @@ class Visits:
         seam: Seam | None,
         levels: Floats | None = None,
         filtered: Floats | None = None,
-    ) -> None:
-        """Sum over the segmentations.
+    ) -> float:
+        """Sum over the segmentations. Return the tail's greatest share of a sum, to within 2 bits.
 
         At a sequence's last step, the (T, 2) `levels` get the sum over that product, as a value
         and a power of 2. With `filtered`, which is (T, N), they get it at every step.

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 
 from markovx._kernels.lanes cimport (
-    WIDTH, enter_float_mode, float_mode, leave_float_mode, load, store,
+    WIDTH, enter_float_mode, float_mode, leave_float_mode, load, max_across, splat, store,
 )
 from markovx._kernels.memory cimport allocate, doubles, indices, release, span_of
 from markovx._kernels.visit_best cimport Scores, best_forward, best_path, lay_out_scores
@@ -34,10 +34,12 @@ cdef double* aligned(array) except NULL:
 cdef Batch read_batch(logs, pieces, seam) except *:
     cdef Batch batch
     cdef Py_ssize_t i
-    batch.whole = Stretch(doubles(logs), 0, 0, True, NULL, NULL)
+    batch.whole = Stretch(doubles(logs), 0, 0, True, NULL, NULL, NULL, False)
     if seam is not None:
         batch.whole.step, batch.whole.is_last = seam.step, seam.is_last
         batch.whole.ahead, batch.whole.behind = doubles(seam.ahead), doubles(seam.behind)
+        batch.whole.notes = doubles(seam.notes)
+        batch.whole.recalls = seam.recalls
     batch.starts, batch.lengths = indices(pieces.starts), indices(pieces.lengths)
     batch.totals, batch.count, batch.longest = doubles(pieces.totals), len(pieces.starts), 0
     for i in range(batch.count):
@@ -95,6 +97,7 @@ cdef class Visits:
         # NumPy asks for huge pages, without which a long tape's page faults cost a forward pass.
         room = np.empty(lay_out(&self.model, tape, NULL, length, keeps) + 8)
         lay_out(&self.model, tape, aligned(room), length, keeps)
+        store(tape.doubt, splat(-INFINITY))
         return room
 
     def score(self, logs, pieces, seam, levels=None, filtered=None):
@@ -115,6 +118,7 @@ cdef class Visits:
                         totals + 2 * batch.starts[i] if totals else NULL,
                     )
             leave_float_mode(callers)
+        return max_across(load(tape.doubt)).first()
 
     def smooth(self, logs, pieces, seam, posteriors, beyond, jumps=None, ended=None, last=None):
         cdef Model* m = &self.model

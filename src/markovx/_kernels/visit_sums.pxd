@@ -13,9 +13,10 @@ from libc.math cimport INFINITY, M_LN2, log
 from libc.string cimport memcpy
 
 from markovx._kernels.lanes cimport (
-    WIDTH, any_lane, fma, lane_bits, larger, load, max_across, scale2, select, smaller, splat,
-    store, store_within, vec,
+    WIDTH, any_lane, fma, lane_bits, larger, load, load_within, max_across, scale2, select, smaller,
+    splat, store, store_within, vec,
 )
+from markovx._kernels.visit_notes cimport is_exact, next_unit, note_of, recalled
 from markovx._kernels.visits cimport (
     DEAD, GROUP, LEAST_REACH, LEAST_TOTAL, NEVER, Jumps, Law, Model, Stretch, added, from_log, get,
     greatest_log, grouped_dot, in_reach, jumped, number, plain_dot, power, product, put, quotient,
@@ -29,6 +30,7 @@ cdef enum:
     GREATEST_COPY = 900
     LEAST_SUM = -940  # of the greatest copy, or of 1: a lost term is below 2**-1022 of that
     FAR_BEHIND = 128  # in bits
+    STRIP = 16  # steps whose emissions are converted together, so that no step waits for its own
 
 
 cdef struct Tape:
@@ -41,6 +43,7 @@ cdef struct Tape:
     double* tail  # row t + 1 is step t's
     double* sums
     double* exit
+    double* emissions  # of a strip
     double* emitted
     double* units  # for each vector, the exponents of its unit and of its greatest copy
     double* row
@@ -48,6 +51,7 @@ cdef struct Tape:
     Py_ssize_t* ready  # for each vector, how many of those sums are left to use
     Py_ssize_t* reach  # for each step and vector, the number of open visits
     Py_ssize_t* open  # for each vector, those that are left for the next step
+    double* doubt  # for each lane, about the greatest share that a tail has had of a sum, in bits
 
 
 cdef inline Py_ssize_t lay_out(
@@ -62,11 +66,13 @@ cdef inline Py_ssize_t lay_out(
     tape.tail = tape.entry + rows * wide
     tape.sums = tape.tail + (rows if m.has_tail else 1) * wide
     tape.exit = tape.sums + rows * wide
-    tape.emitted = tape.exit + rows * wide
+    tape.emissions = tape.exit + rows * wide
+    tape.emitted = tape.emissions + STRIP * wide
     tape.units = tape.emitted + wide
     tape.row = tape.units + wide
     tape.group = tape.row + wide
-    tape.open = <Py_ssize_t*>(tape.group + 3 * GROUP * m.stride)
+    tape.doubt = tape.group + 3 * GROUP * m.stride
+    tape.open = <Py_ssize_t*>(tape.doubt + WIDTH)
     tape.ready = tape.open + m.n_vectors
     tape.reach = tape.ready + m.n_vectors
     return <double*>(tape.reach + length * m.n_vectors) - room
@@ -94,18 +100,16 @@ cdef inline void copy_plain(
         store(plain + WIDTH * k, scale2(x.value, x.exponent - unit))
 
 
-cdef inline void begin_visits(
-    const Model* m, Tape* tape, Py_ssize_t v, Py_ssize_t t, Py_ssize_t count, weight emitted
+cdef inline void copy_latest(
+    const Model* m, Tape* tape, Py_ssize_t v, Py_ssize_t t, Py_ssize_t count, weight x,
+    weight emitted,
 ) noexcept nogil:
-    """Make step t's entry the latest of the `count` rows in reach, and move on to `emitted`."""
+    """Add x, which is step t's row of `begun`, to the plain copies of the `count` in reach."""
     cdef Py_ssize_t row = v * tape.height + m.depth + t, at = 2 * WIDTH * v
     cdef double* units = tape.units + at
     cdef double* begun = tape.begun + 2 * WIDTH * (row + 1 - count)
-    cdef weight x = quotient(get(tape.entry + t * tape.pitch + at), get(tape.emitted + at))
     cdef vec live = x.exponent + emitted.exponent
     live = select(live > splat(DEAD), x.exponent, splat(-INFINITY))
-    put(tape.emitted + at, emitted)
-    put(tape.begun + 2 * WIDTH * row, x)
     if t == 0 or any_lane(live - load(units) > splat(GREATEST_COPY)):
         copy_plain(
             begun, tape.plain + WIDTH * (row + 1 - count), count, units,
@@ -136,15 +140,14 @@ cdef inline Py_ssize_t still_open(
 cdef inline weight sum_visits(
     const Model* m, Tape* tape, const Law* law, Py_ssize_t v, Py_ssize_t t, Py_ssize_t count
 ) noexcept nogil:
-    """Return `sums` for vector v at step t, with the law in place of P."""
+    """Return `sums` for vector v at step t, with the law in place of P, and without the tail."""
     cdef Py_ssize_t row = v * tape.height + m.depth + t + 1 - count, at = 2 * WIDTH * v
     cdef Py_ssize_t column = (v + 1) * m.depth - count
     cdef double* units = tape.units + at
     cdef double* begun = tape.begun + 2 * WIDTH * row
     cdef vec top = load(units + WIDTH), emitted = load(tape.emitted + at + WIDTH), least
     cdef weight x
-    # One vector's rows stay in the first-level cache, where groups gain nothing.
-    if m.n_vectors > 1 and law == &m.ending and count == m.depth >= 8 * GROUP and not m.forgets:
+    if law == &m.ending and count == m.depth >= 8 * GROUP and not m.forgets:
         x.value = grouped_dot(
             tape.plain + WIDTH * row, law.plain + WIDTH * column, count,
             tape.group + GROUP * WIDTH * v, tape.ready + v,
@@ -162,14 +165,34 @@ cdef inline weight sum_visits(
     else:
         x.value = select(top + emitted > splat(DEAD), x.value, splat(1))
         x.exponent = select(top + emitted > splat(DEAD), x.exponent, splat(NEVER) - emitted)
-    x = tidied(WIDE, x)
-    if law == &m.ending:
-        tape.open[v] = still_open(m, tape, v, t, count, x) if m.forgets else count
-    if m.has_tail:
-        return added(x, product(
-            get(tape.tail + (t + 1) * tape.pitch + at), get(law.weights + at * m.depth)
-        ))
-    return x
+    return tidied(WIDE, x)
+
+
+cdef inline weight recall_visits(
+    const Model* m, Tape* tape, Py_ssize_t v, Py_ssize_t t, Py_ssize_t count, vec note, vec offset
+) noexcept nogil:
+    """Return what `sum_visits` did when it left this note."""
+    if is_exact(note):
+        return recalled(note, offset, get(tape.emitted + 2 * WIDTH * v))
+    return tidied(WIDE, wide_dot(
+        tape.begun + 2 * WIDTH * (v * tape.height + m.depth + t + 1 - count),
+        m.ending.weights + 2 * WIDTH * ((v + 1) * m.depth - count), count,
+    ))
+
+
+cdef inline weight with_tail(
+    const Model* m, Tape* tape, const Law* law, Py_ssize_t v, Py_ssize_t t, weight sums
+) noexcept nogil:
+    if not m.has_tail:
+        return sums
+    cdef Py_ssize_t at = 2 * WIDTH * v
+    cdef weight x = get(tape.tail + (t + 1) * tape.pitch + at)
+    x = product(x, get(law.weights + at * m.depth))
+    store(tape.doubt, select(
+        x.exponent + load(tape.emitted + at + WIDTH) > splat(DEAD),
+        larger(load(tape.doubt), x.exponent - sums.exponent), load(tape.doubt),
+    ))
+    return added(sums, x)
 
 
 cdef inline weight total_of(const Model* m, const double* row) noexcept nogil:
@@ -188,7 +211,7 @@ cdef inline void jump(
     cdef vec top = load(exits + WIDTH), even, odd
     cdef weight x
     cdef Py_ssize_t v, k
-    if m.n_vectors == 1:
+    if m.n_states <= min(WIDTH, 4):
         put(entries, jumped(jumps, 0, exits))
         return
     for v in range(m.n_vectors):
@@ -251,6 +274,23 @@ cdef inline void suspend(const Model* m, Tape* tape, const Stretch* s, double sh
     s.ahead[(m.depth + 2) * wide] = shift
 
 
+cdef inline double convert(
+    const Model* m, const double* logs, Py_ssize_t n_steps, double* out
+) noexcept nogil:
+    """Write each step's emissions over its greatest, and return the sum of the logs taken out."""
+    cdef Py_ssize_t t, at
+    cdef double shift = 0
+    cdef vec top
+    for t in range(n_steps):
+        top = greatest_log(logs + t * m.stride, m.stride)
+        shift += top.first()
+        for at in range(t * m.n_vectors, (t + 1) * m.n_vectors):
+            store(out + 2 * WIDTH * at, load(logs + WIDTH * at) - top)
+    for at in range(n_steps * m.n_vectors):
+        put(out + 2 * WIDTH * at, from_log(load(out + 2 * WIDTH * at)))
+    return shift
+
+
 cdef inline void filter_step(
     const Model* m, Tape* tape, Py_ssize_t t, double* out, double* level
 ) noexcept nogil:
@@ -258,6 +298,7 @@ cdef inline void filter_step(
     cdef weight total
     for v in range(m.n_vectors):
         total = sum_visits(m, tape, &m.lasting, v, t, tape.reach[t * m.n_vectors + v])
+        total = with_tail(m, tape, &m.lasting, v, t, total)
         put(tape.row + 2 * WIDTH * v, product(total, get(tape.emitted + 2 * WIDTH * v)))
     total = total_of(m, tape.row)
     level[0], level[1] = total.value.first(), total.exponent.first()
@@ -277,31 +318,53 @@ cdef inline double forward(
     `levels` gets the total as a value and an exponent: at each step if `filtered`, or at the last.
     """
     cdef Py_ssize_t t, v, at, count
-    cdef const double* logs
+    cdef const double* emissions
     cdef const Law* law
     cdef double shift = resume(m, tape, s)
-    cdef weight x, emitted
-    cdef vec top
+    cdef double* notes
+    cdef weight x, before, emitted
+    cdef vec note, greatest, unit = splat(0)
+    if s.notes:
+        unit = total_of(m, tape.entry).exponent
+        unit = select(unit > splat(DEAD), unit, splat(0))
     for t in range(s.length):
-        logs = s.logs + t * m.stride
+        if t % STRIP == 0:
+            shift += convert(m, s.logs + t * m.stride, min(s.length - t, STRIP), tape.emissions)
+        emissions, greatest = tape.emissions + 2 * m.stride * (t % STRIP), splat(0)
         law = &m.last if s.is_last and t == s.length - 1 else &m.ending
-        top = greatest_log(logs, m.stride)
-        shift += top.first()
         for v in range(m.n_vectors):
             at, count = 2 * WIDTH * v, in_reach(m, tape.open[v])
             tape.reach[t * m.n_vectors + v] = count
-            emitted = product(get(tape.emitted + at), from_log(load(logs + WIDTH * v) - top))
-            emitted = tidied(WIDE, emitted)
-            begin_visits(m, tape, v, t, count, emitted)
+            before = get(tape.emitted + at)
+            emitted = tidied(WIDE, product(before, get(emissions + at)))
+            x = quotient(get(tape.entry + t * tape.pitch + at), before)
+            put(tape.emitted + at, emitted)
+            put(tape.begun + at * tape.height + 2 * WIDTH * (m.depth + t), x)
+            if not s.recalls:
+                copy_latest(m, tape, v, t, count, x, emitted)
             if m.has_tail:
                 x = get(tape.tail + t * tape.pitch + at)
                 if s.step + t >= m.depth:
                     x = added(x, get(tape.begun + at * tape.height + 2 * WIDTH * t))
                     x = product(x, get(m.tail + at))
                 put(tape.tail + (t + 1) * tape.pitch + at, x)
-            x = sum_visits(m, tape, law, v, t, count)
+            notes = s.notes + t * m.n_states + WIDTH * v if s.notes else NULL
+            if s.recalls:
+                note = load_within(notes, m.n_states - WIDTH * v)
+                x = recall_visits(m, tape, v, t, count, note, before.exponent - unit)
+                greatest = larger(greatest, note)
+            else:
+                x = sum_visits(m, tape, law, v, t, count)
+                if notes:
+                    note = note_of(x, before.exponent - unit, emitted)
+                    store_within(notes, note, m.n_states - WIDTH * v)
+                    greatest = larger(greatest, note)
+            tape.open[v] = still_open(m, tape, v, t, count, x) if m.forgets else count
+            x = with_tail(m, tape, law, v, t, x)
             put(tape.sums + t * tape.pitch + at, x)
             put(tape.exit + t * tape.pitch + at, product(x, emitted))
+        if s.notes:
+            unit = next_unit(unit, greatest)
         if filtered:
             filter_step(m, tape, t, filtered + t * m.n_states, levels + 2 * t)
         jump(m, tape.exit + t * tape.pitch, tape.entry + (t + 1) * tape.pitch, tape.row)

@@ -15,6 +15,8 @@ class Seam(NamedTuple):
     is_last: bool
     ahead: Floats  # read unless the block is the first, and then written for the next one
     behind: Floats  # likewise, on the way back
+    notes: Floats | None = None  # (T, N) room for the block's sums, unless it is the last
+    recalls: bool = False  # whether to read those, which an earlier pass has written
 
 
 class Runs(NamedTuple):

@@ -65,6 +65,8 @@ cdef struct Stretch:
     bint is_last
     double* ahead
     double* behind
+    double* notes  # see visit_notes.pxd. A forward pass writes them, unless it `recalls`
+    bint recalls
 
 
 cdef inline Py_ssize_t in_reach(const Model* m, Py_ssize_t before) noexcept nogil:
@@ -164,17 +166,25 @@ cdef inline vec grouped_dot(
 
     The rows that a group of calls has in common are summed for all of them by the first.
     """
-    cdef vec a = splat(0), b = a, c = a, d = a, row, y0, y1, y2, y3
+    cdef vec a = splat(0), b = a, c = a, d = a, e = a, f = a, g = a, h = a, row, y0, y1, y2, y3
     cdef Py_ssize_t k, at
     if ready[0] == 0:
-        y1, y2, y3 = load(y), load(y + WIDTH), load(y + 2 * WIDTH)
-        for k in range(GROUP - 1, count):
-            row, y0, y1, y2, y3 = load(x + WIDTH * k), y1, y2, y3, load(y + WIDTH * k)
-            a, b, c, d = fma(row, y0, a), fma(row, y1, b), fma(row, y2, c), fma(row, y3, d)
-        store(sums, a)
-        store(sums + WIDTH, b)
-        store(sums + 2 * WIDTH, c)
-        store(sums + 3 * WIDTH, d)
+        at = (count - GROUP + 1) % 2  # the rest go in pairs, so that no sum waits for itself
+        if at:
+            row = load(x + WIDTH * (GROUP - 1))
+            a, b = row * load(y), row * load(y + WIDTH)
+            c, d = row * load(y + 2 * WIDTH), row * load(y + 3 * WIDTH)
+        y1, y2, y3 = load(y + WIDTH * at), load(y + WIDTH * (at + 1)), load(y + WIDTH * (at + 2))
+        for k in range(at + GROUP - 1, count, 2):
+            row, y0 = load(x + WIDTH * k), load(y + WIDTH * k)
+            a, b, c, d = fma(row, y1, a), fma(row, y2, b), fma(row, y3, c), fma(row, y0, d)
+            row, y1 = load(x + WIDTH * (k + 1)), load(y + WIDTH * (k + 1))
+            e, f, g, h = fma(row, y2, e), fma(row, y3, f), fma(row, y0, g), fma(row, y1, h)
+            y1, y2, y3 = y3, y0, y1
+        store(sums, a + e)
+        store(sums + WIDTH, b + f)
+        store(sums + 2 * WIDTH, c + g)
+        store(sums + 3 * WIDTH, d + h)
         ready[0] = GROUP
     ready[0] -= 1
     a = load(sums + WIDTH * ready[0])

@@ -70,6 +70,33 @@ def test_forgetting_visits_changes_nothing(isa, monkeypatch, durations, emission
     assert_allclose(ended, counts_of(model, x).ended, atol=1e-10)
 
 
+@pytest.mark.parametrize("outlier", [3, 300, 3e4])
+@pytest.mark.parametrize("n", [3, 9])
+def test_sums_out_of_the_range_of_a_note_are_found_again(isa, monkeypatch, n, outlier):
+    rng = np.random.default_rng(n)
+    table, moves = rng.random((n, 35)) * (np.arange(35) > 3), np.eye(n, k=1) + np.eye(n, k=1 - n)
+    model = mx.HSMM(0, moves, table, Gaussian(np.arange(n), variances=1), normalize=True)
+    x = model.sample(400, rng=0).observations
+    x[[30, 59, 60, 200]] += outlier
+    whole = model.posteriors(x), model.sample_paths(x, count=3, rng=0), counts_of(model, x).ended
+    monkeypatch.setattr(ENGINE + "_MOST_BLOCK_STEPS", 60)
+    model = model.replace()
+    assert_allclose(model.posteriors(x), whole[0], rtol=1e-9, atol=1e-250)
+    assert_array_equal(model.sample_paths(x, count=3, rng=0), whole[1])
+    assert_allclose(counts_of(model, x).ended, whole[2], rtol=1e-9, atol=1e-250)
+
+
+@pytest.mark.parametrize("start", [0, 90, 230])
+def test_a_tail_counts_in_whichever_block_it_begins(monkeypatch, start):
+    monkeypatch.setattr(ENGINE + "_MOST_BLOCK_STEPS", 50)
+    model = mx.HSMM(0, SWAP, Poisson([2, 3]), Gaussian([0, 30], variances=1))
+    x = model.sample(300, rng=0).observations
+    x[start : start + 70] = 0
+    exact = model.replace(durations=model.durations.pmf(150))
+    assert model.log_likelihood(x) == pytest.approx(exact.log_likelihood(x), rel=1e-13)
+    assert_allclose(model.filter(x), exact.filter(x), atol=1e-11)
+
+
 def test_a_visit_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(ENGINE + "LONGEST_VISIT", 300)
     model = mx.HSMM(0, SWAP, Poisson([3, 3]), Categorical(np.eye(2)))

@@ -20,19 +20,30 @@ from markovx.hmm.batch import OnImpossible, check_on_impossible
 from markovx.hmm.engine import Block, Pieces, log
 
 _LEAST_EXPONENT = -(2.0**37)  # of a level that is possible
+_NO_DOUBT = -66  # in bits: tails with no more of any sum are negligible in 1e8 steps together
 
 
 def _score(
     engine: VisitEngine, logs: Floats, pieces: Pieces, seam: Seam | None, filtered: Floats | None
 ) -> None:
-    """Sum over the paths through a block. The sum without a bounding tail must be the same."""
+    """Sum over the paths through a block. The sum without a bounding tail must be the same.
+
+    That second sum is needed only from the first block in which a tail has a share of some sum.
+    """
     if not engine.is_bound:
         levels = None if filtered is None else np.empty((len(logs), 2))
-        return engine.visits.score(logs, pieces, seam, levels, filtered)
+        engine.visits.score(logs, pieces, seam, levels, filtered)
+        return
     lower, upper = np.ones((2, len(logs), 2))
+    were_equal = seam is None or np.array_equal(*seam.ahead)
+    if engine.visits.score(logs, pieces, seam, upper, filtered) < _NO_DOUBT and were_equal:
+        if seam is not None:
+            seam.ahead[1] = seam.ahead[0]
+        return
     second = None if seam is None else seam._replace(ahead=seam.ahead[1])
-    engine.truncated.score(logs, pieces, second, lower, filtered)
-    engine.visits.score(logs, pieces, seam, upper, filtered)
+    engine.truncated.score(
+        logs, Pieces(pieces.starts, pieces.lengths, pieces.totals.copy()), second, lower, filtered
+    )
     if not np.array_equal(upper, lower):
         ratios = upper[:, 0] / lower[:, 0] * np.exp2((upper - lower)[:, 1].clip(-9, 9))
         if (ratios[upper[:, 1] > _LEAST_EXPONENT] > 1 + NEGLIGIBLE).any():
@@ -69,7 +80,7 @@ def smooth(engine: VisitEngine, data: Observations) -> tuple[Floats, Walk]:
         if engine.is_bound and beyond.sum() > NEGLIGIBLE:
             raise TooShallow
 
-    (walk := Walk(engine, data, "Smoothing")).backward(task)
+    (walk := Walk(engine, data, "Smoothing")).backward(task, room=out)
     return out, walk
 
 

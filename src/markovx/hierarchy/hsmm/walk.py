@@ -3,12 +3,14 @@
 A task that looks back needs a long sequence's blocks last first, each with what the blocks before
 it pass on. Those seams are kept from a forward pass. If they would take too much memory, only some
 are kept and the rest are found again between them, so memory grows with the log of the length.
+Given room for notes, that pass leaves its sums there, and the second need not add them up.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +28,7 @@ T = TypeVar("T")
 
 _KEPT_BYTES = 1 << 24
 _FEWEST_KEPT = 4
+_CACHED_CELLS = 1 << 15  # of a block whose tape stays in the cache
 
 
 Task = Callable[[Block, Floats, Pieces, Seam | None], T]
@@ -37,6 +40,7 @@ class Walk(Outcome):
 
     bad_ending = "no path can end there, given the final weights or censored=False"
     _engine: VisitEngine
+    _notes: Floats | None = None
 
     def __init__(
         self,
@@ -60,8 +64,16 @@ class Walk(Outcome):
         task: Task[T],
         combine: Callable[[T, T], T] = lambda first, _: first,
         n_paths: int = 0,
+        room: Floats | None = None,
     ) -> T | None:
-        """Combine a task's results on each sequence's blocks, last first. None if no step."""
+        """Combine a task's results on each sequence's blocks, last first. None if no step.
+
+        `room` is a (steps, N) array for the notes. The task may overwrite its own block's.
+        """
+        shape = self._data.n_steps, self._engine.n_states
+        if room is None and not self._best and 8 * prod(shape) <= _KEPT_BYTES:
+            room = np.empty(shape)
+        self._notes = room
 
         def work(part: Part) -> T:
             if not part.is_long:
@@ -113,9 +125,11 @@ class Walk(Outcome):
         behind, starts = np.zeros(self._seam_size + 2 * n_paths), self._starts(part)
         with progress(len(starts), self._description, "block") as advance:
             for start, ahead in self._last_first(part, starts, np.zeros(self._seam_size)):
-                yield self._run(part, task, start, ahead, behind)
+                yield self._run(part, task, start, ahead, behind, recalls=True)
                 advance(1)
                 if self._totals[part.first] == -np.inf:
+                    if self._notes is not None:  # no task will overwrite them
+                        self._notes[slice(*self._data.offsets[[part.first, part.last]])] = 0
                     return
 
     def _last_first(self, part: Part, starts: range, ahead: Floats) -> Iterator[tuple[int, Floats]]:
@@ -133,9 +147,18 @@ class Walk(Outcome):
         while groups:
             yield from self._last_first(part, groups.pop(), seams.pop())
 
-    def _run(self, part: Part, task: Task[T], start: int, ahead: Floats, behind: Floats) -> T:
+    def _run(
+        self,
+        part: Part,
+        task: Task[T],
+        start: int,
+        ahead: Floats,
+        behind: Floats,
+        *,
+        recalls: bool = False,
+    ) -> T:
         length, which = int(self._data.lengths[part.first]), slice(part.first, part.last)
-        stop = min(start + self._engine.block_steps, length)
+        stop = min(start + self._starts(part).step, length)
         block = self._engine.stretch(self._data, part.first, start, stop)
         pieces = Pieces(np.zeros(1, np.intp), np.array([stop - start]), np.empty(1))
         if stop == length:
@@ -144,10 +167,16 @@ class Walk(Outcome):
             pieces.weights = self._weights[which]
             pieces.lengths *= pieces.weights > 0
         seam = Seam(start, stop == length, ahead, behind)
+        if self._notes is not None and stop < length:
+            seam = seam._replace(notes=self._notes[block.steps], recalls=recalls)
         return task(block, self._engine.log_emissions(block), pieces, seam)
 
     def _starts(self, part: Part) -> range:
-        return range(0, int(self._data.lengths[part.first]), self._engine.block_steps)
+        """Cut blocks that fit the cache, unless their seams would cost more than that saves."""
+        engine, length = self._engine, int(self._data.lengths[part.first])
+        all_kept = -(-length // max(_KEPT_BYTES // (8 * self._seam_size), 1))
+        steps = max(_CACHED_CELLS // engine.stride, 8 * engine.tables.depth, all_kept)
+        return range(0, length, min(steps, engine.block_steps))
 
     @property
     def _seam_size(self) -> int:
