@@ -44,7 +44,7 @@ def sweep_of_bayesian_hmm(x, n_states):
 
 @pytest.mark.parametrize("n_states", [3, 5, 12])
 def test_hdp_sweep(row, n_states):
-    """On symbols, which are all that the peer takes."""
+    """A sweep of the sticky HDP-HMM over 10,000 symbols."""
     truth, x = simulate("categorical", n_states, 10_000)
     fit = mx.HDPHMM.fit(x, type(truth.emissions), samples=1, burn_in=0, rng=0)
     assert fit.model.n_states == n_states
@@ -63,6 +63,7 @@ def test_hdp_sweep(row, n_states):
 
 
 def test_default_hdp_fit(row):
+    """A default HDP-HMM fit of 10,000 Gaussian steps."""
     x = simulate("gaussian", 5, 10_000)[1]
     assert row.ours(lambda: mx.HDPHMM.fit(x, Gaussian, rng=0), unit="fit").model.n_states == 5
 
@@ -76,6 +77,7 @@ FITS = {
 
 @pytest.mark.parametrize("method", FITS)
 def test_ten_times_the_length(row, method):
+    """HDP, Gibbs and variational fits at ten times the length."""
     truth, x = simulate("gaussian", 5, 100_000)
     fit = row.ours(lambda: FITS[method](x), units=len(x), unit="step")
     assert fit.model.emissions.means == pytest.approx(truth.emissions.means, abs=0.1)
@@ -86,7 +88,10 @@ def test_ten_times_the_length(row, method):
 @pytest.mark.parametrize("n_states", [4, 16])
 @pytest.mark.parametrize("kind", ["categorical", "gaussian"])
 def test_variational_iteration(row, kind, n_states):
-    """Both sides go on from one posterior, under one prior, and must reach the same bound."""
+    """A variational iteration, {kind}, 4 and 16 states.
+
+    Both sides go on from one posterior, under one prior, and must reach the same bound.
+    """
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     truth = separated(kind, n_states, True, np.random.default_rng(7))
     x, iterations = truth.sample(200, count=250, rng=7).observations, 5

@@ -42,6 +42,7 @@ def model_of(name):
 @pytest.mark.parametrize("task", CALLS)
 @pytest.mark.parametrize("name", SHAPES)
 def test_flattened(row, name, task):
+    """A tree of {name} states: Viterbi, likelihood, posteriors, EM."""
     model = model_of(name)
     flat, x = model.flatten(), model.sample(STEPS[name], rng=0).observations
     arrays = flat.initial, flat.transitions, x, np.array([len(x)])
@@ -64,6 +65,7 @@ def test_flattened(row, name, task):
 @pytest.mark.parametrize("task", CALLS)
 @pytest.mark.parametrize(("name", "steps"), [("4x4", 100_000), ("prosody", 10_000)])
 def test_ten_times_the_length(row, name, steps, task):
+    """Ten times the length, with and without durations."""
     model = model_of(name)
     x = model.sample(10 * steps, rng=0).observations
     short, long = (partial(CALLS[task], model, part) for part in (x[:steps], x))

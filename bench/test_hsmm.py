@@ -1,5 +1,7 @@
 """Hidden semi-Markov models with durations up to 100 steps, beside a good Numba loop."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -17,6 +19,9 @@ CALLS = {
     "posteriors": lambda model, x: model.posteriors(x),
     "em": lambda model, x: model.refit(x, max_iter=1, tolerance=None).log_likelihood,
 }
+SUMS = pytest.mark.parametrize(
+    ("task", "name"), [("log_likelihood", "likelihood"), ("posteriors", "posteriors")]
+)
 
 
 def workload(n_states, *, bounded=True):
@@ -32,10 +37,22 @@ def draw(model, shape):
     return model.sample(length, count=count, rng=1).observations
 
 
-@pytest.mark.parametrize("task", ["log_likelihood", "posteriors"])
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("n_states", [3, 8, 37])
-def test_beside_numba(row, n_states, shape, task):
+@SUMS
+def test_target(row, task, name):
+    """8 states, 10,000 steps: {name}."""
+    beside_numba(row, 8, "long", task)
+
+
+@SUMS
+@pytest.mark.parametrize(
+    ("n_states", "shape"), [case for case in product([3, 8, 37], SHAPES) if case != (8, "long")]
+)
+def test_other_sizes(row, n_states, shape, task, name):
+    """{n_states} states, other lengths and batches: {name}."""
+    beside_numba(row, n_states, shape, task)
+
+
+def beside_numba(row, n_states, shape, task):
     model = workload(n_states)
     x, table, levels = draw(model, SHAPES[shape]), model.durations.pmf(100), model.emissions
     given = [np.array(a, order="C") for a in (x, model.initial, model.transitions, table[:, ::-1])]
@@ -50,21 +67,25 @@ def test_beside_numba(row, n_states, shape, task):
         slow = problem.expectations if task == "posteriors" else problem.log_likelihood
         found = row.reference(slow, units=len(few))
         assert_allclose(CALLS[task](model, few), getattr(found, "posteriors", found), atol=1e-10)
+    terms = n_states * (min(100, x.shape[1] / 2) + n_states)
+    row.limited_by(flops=2 * terms * (2 if task == "posteriors" else 1))
     row.expect_speedup(2)
 
 
 @pytest.mark.parametrize("task", CALLS)
 @pytest.mark.parametrize("durations", ["table", "poisson"])
 def test_ten_times_the_length(row, durations, task):
+    """From 10,000 steps to 100,000: each call."""
     model = workload(8, bounded=durations == "table")
-    x = draw(model, (1, 200_000))[0]
+    x = draw(model, (1, 100_000))[0]
     row.ours(lambda: CALLS[task](model, x), units=len(x), unit="step")
-    tenth = machine.best_time(lambda: CALLS[task](model, x[:20_000]))
+    tenth = machine.best_time(lambda: CALLS[task](model, x[:10_000]))
     row.expect_at_most(row.figures()["ours"] * len(x) / tenth, 13, "times the time of a tenth")
 
 
 @pytest.mark.parametrize("task", ["viterbi", "posteriors"])
 def test_two_threads(row, task):
+    """A batch on two threads."""
     model = workload(8)
     x = draw(model, (4000, 200))
     ours = row.ours(lambda: CALLS[task](model, x), units=x.size, unit="step")
@@ -73,6 +94,7 @@ def test_two_threads(row, task):
 
 @pytest.mark.parametrize("task", ["viterbi", "log_likelihood", "posteriors"])
 def test_one_long_visit(row, task):
+    """One visit of 2,000 steps, where most last 6 to 21."""
     durations, symbols = mx.durations.Poisson([10, 5, 20]), mx.emissions.Categorical(np.eye(3))
     model = mx.HSMM(np.ones(3), 1 - np.eye(3), durations, symbols, normalize=True)
     usual = draw(model, (1, 200_000))[0]
@@ -93,5 +115,6 @@ def working_memory(task, length):
 
 @pytest.mark.parametrize("task", CALLS)
 def test_memory(row, task):
+    """Memory for ten million steps."""
     extra = in_fresh_process(working_memory, task, 10**7)
     row.expect_at_most(extra / 2**20, 64, "MiB beyond input and result")

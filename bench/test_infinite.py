@@ -15,6 +15,7 @@ LENGTH, FEW = 10_000, 200
 
 @pytest.mark.parametrize("n_states", [8, 16, 32])
 def test_level(row, n_states):
+    """Drawing one level's path, with 8 to 32 states."""
     from peers.levels import sample_level
 
     rng, times = np.random.default_rng(0), np.arange(LENGTH)
@@ -49,6 +50,7 @@ def test_level(row, n_states):
 
 
 def test_fit_grows_linearly(row):
+    """A short fit, from 30,000 steps to 300,000."""
     length = 30_000
     x = mx.examples.three_time_scales().sample(10 * length, rng=0).observations
 

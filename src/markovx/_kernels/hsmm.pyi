@@ -10,8 +10,8 @@ LANES: int
 class Visits:
     """A semi-Markov model's recursions, on the (T, stride) log emissions of some pieces.
 
-    A piece has at most 16,000 observed steps. It is a whole sequence, or with a `seam` the only
-    piece. Its total is 0 if the sequence goes on. A total of -inf leaves the other outputs
+    A piece to sum has at most 16,000 observed steps. It is a whole sequence, or with a `seam` the
+    only piece. Its total is 0 if the sequence goes on. A total of -inf leaves the other outputs
     meaningless; a sum also gives that if it is below 2**-(2**37) of the product of each step's
     greatest emission.
     """

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, uint64_t
 from markovx._kernels.lanes cimport (
     WIDTH, enter_float_mode, float_mode, leave_float_mode, load, max_across, splat, store,
 )
-from markovx._kernels.memory cimport allocate, doubles, indices, release, span_of
+from markovx._kernels.memory cimport doubles, indices, span_of
 from markovx._kernels.visit_best cimport Scores, best_forward, best_path, lay_out_scores
 from markovx._kernels.visit_draws cimport draw_path
 from markovx._kernels.visit_shares cimport Counts, backward
@@ -168,8 +168,8 @@ cdef class Visits:
         cdef Scores scores
         cdef Stretch s
         cdef Py_ssize_t i
-        cdef double* room = allocate(lay_out_scores(m, &scores, NULL, batch.longest))
-        lay_out_scores(m, &scores, room, batch.longest)
+        room = np.empty(lay_out_scores(m, &scores, NULL, batch.longest) + 8)
+        lay_out_scores(m, &scores, aligned(room), batch.longest)
         scores.longest = 0
         with nogil:
             for i in range(batch.count):
@@ -179,5 +179,4 @@ cdef class Visits:
                         possible[i] += scores.lifetime
                     if out and batch.totals[i] > -INFINITY:
                         best_path(m, &scores, &s, out + batch.starts[i])
-        release(room)
         return <Py_ssize_t>scores.longest

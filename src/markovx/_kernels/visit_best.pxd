@@ -5,7 +5,9 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from markovx._kernels.lanes cimport WIDTH, any_lane, larger, load, select, splat, store, vec
-from markovx._kernels.visits cimport LEAST_REACH, Law, Model, Stretch, greatest_log, in_reach
+from markovx._kernels.visits cimport (
+    LEAST_REACH, Law, Model, Stretch, greatest_log, in_reach, worth_summing,
+)
 
 
 cdef enum:
@@ -19,6 +21,7 @@ cdef struct Scores:
     double* exit  # for each step, the best visit that ends there
     double* ages  # and its length
     Py_ssize_t* open  # for each vector, the number of visits that are left for the next step
+    Py_ssize_t* idle  # and how many of the latest are all impossible
     Py_ssize_t lifetime  # the number of steps that are possible, if that is watched
     double longest  # of the visits on the path
 
@@ -32,7 +35,8 @@ cdef inline Py_ssize_t lay_out_scores(
     scores.exit = scores.entry + 3 * m.stride
     scores.ages = scores.exit + length * m.stride
     scores.open = <Py_ssize_t*>(scores.ages + length * m.stride)
-    return <double*>(scores.open + m.n_vectors) - room
+    scores.idle = scores.open + m.n_vectors
+    return <double*>(scores.idle + m.n_vectors) - room
 
 
 cdef inline vec best_visit(
@@ -46,7 +50,7 @@ cdef inline vec best_visit(
     cdef vec best = load(tail) + load(law.logs + WIDTH * v * m.depth), x
     cdef vec chosen = load(tail + m.stride), age = splat(count)
     cdef Py_ssize_t k
-    for k in range(count):
+    for k in range(worth_summing(count, scores.idle[v])):
         x = load(begun + WIDTH * k) + emission
         store(begun + WIDTH * k, x)
         x = x + load(logs + WIDTH * k)
@@ -96,7 +100,12 @@ cdef inline double best_forward(
         shift = s.ahead[end + 3 * m.stride]
     scores.lifetime = 0
     for v in range(m.n_vectors):
-        scores.open[v] = s.step
+        scores.open[v], scores.idle[v] = s.step, 0
+        begun = scores.begun + WIDTH * v * scores.height + size
+        for k in range(1, min(s.step, m.depth) + 1 if m.forgets else 0):
+            if any_lane(load(begun - WIDTH * k) > splat(-INFINITY)):
+                break
+            scores.idle[v] = k
     for t in range(s.length):
         logs = s.logs + t * m.stride
         law = &m.last if s.is_last and t == s.length - 1 else &m.ending
@@ -105,7 +114,12 @@ cdef inline double best_forward(
         for v in range(m.n_vectors):
             emission, count = load(logs + WIDTH * v) - top, in_reach(m, scores.open[v])
             begun = scores.begun + WIDTH * (v * scores.height + t)
-            store(begun + size, load(scores.entry + WIDTH * v))
+            x = load(scores.entry + WIDTH * v)
+            if m.forgets and not any_lane(x + emission > splat(-INFINITY)):
+                x, scores.idle[v] = splat(-INFINITY), scores.idle[v] + 1
+            else:
+                scores.idle[v] = 0
+            store(begun + size, x)
             if m.has_tail and s.step + t >= m.depth:
                 tail, x = scores.entry + m.stride + WIDTH * v, load(begun)
                 store(

@@ -15,7 +15,7 @@ from markovx._kernels.lanes cimport (
 )
 from markovx._kernels.visit_sums cimport Tape, greatest_exponent, total_of
 from markovx._kernels.visits cimport (
-    GROUP, Law, Model, Stretch, get, lane, number, product, put, quotient,
+    GROUP, Law, Model, Stretch, get, lane, number, product, put, quotient, worth_summing,
 )
 from markovx._kernels.weights cimport weight
 
@@ -195,7 +195,8 @@ cdef inline void share_step(
             ends = share_jumps(m, tape.row, x, v, counts.jumps)
         share = share_of(ends, get(tape.sums + t * tape.pitch + at))
         if size == 1:
-            here = share_ages(m, tape, law, v, t, count, count, share, tally)
+            older = worth_summing(count, tape.idle[t * m.n_vectors + v])
+            here = share_ages(m, tape, law, v, t, count, older, share, tally)
         else:
             older = count + j - tape.reach[top * m.n_vectors + v]
             here = share_ages(m, tape, law, v, t, GROUP - j, GROUP - j, share, tally)
@@ -213,7 +214,8 @@ cdef inline void share_group(
     const Model* m, Tape* tape, Py_ssize_t v, Py_ssize_t top, double* tally
 ) noexcept nogil:
     """Share out what `share_step` has left."""
-    cdef Py_ssize_t j, oldest = tape.reach[top * m.n_vectors + v], count = oldest - GROUP
+    cdef Py_ssize_t j, oldest = tape.reach[top * m.n_vectors + v]
+    cdef Py_ssize_t count = worth_summing(oldest, max(tape.idle[top * m.n_vectors + v], GROUP))
     cdef Py_ssize_t row = v * tape.height + m.depth + top + 1 - oldest
     cdef Py_ssize_t column = (v + 1) * m.depth - oldest
     cdef double* shares = tape.group + 3 * GROUP * WIDTH * v

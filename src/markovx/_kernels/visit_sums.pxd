@@ -20,7 +20,7 @@ from markovx._kernels.visit_notes cimport is_exact, next_unit, note_of, recalled
 from markovx._kernels.visits cimport (
     DEAD, GROUP, LEAST_REACH, LEAST_TOTAL, NEVER, Jumps, Law, Model, Stretch, added, from_log, get,
     greatest_log, grouped_dot, in_reach, jumped, number, plain_dot, power, product, put, quotient,
-    wide_dot,
+    wide_dot, worth_summing,
 )
 from markovx._kernels.weights cimport WIDE, plus_across, tidied, weight
 
@@ -50,6 +50,7 @@ cdef struct Tape:
     double* group  # for each vector and step of a group, a sum, or later a share and a posterior
     Py_ssize_t* ready  # for each vector, how many of those sums are left to use
     Py_ssize_t* reach  # for each step and vector, the number of open visits
+    Py_ssize_t* idle  # likewise, from step -1 on, how many of the latest are all impossible
     Py_ssize_t* open  # for each vector, those that are left for the next step
     double* doubt  # for each lane, about the greatest share that a tail has had of a sum, in bits
 
@@ -75,7 +76,8 @@ cdef inline Py_ssize_t lay_out(
     tape.open = <Py_ssize_t*>(tape.doubt + WIDTH)
     tape.ready = tape.open + m.n_vectors
     tape.reach = tape.ready + m.n_vectors
-    return <double*>(tape.reach + length * m.n_vectors) - room
+    tape.idle = tape.reach + (length + 1) * m.n_vectors
+    return <double*>(tape.idle + length * m.n_vectors) - room
 
 
 cdef inline vec greatest_exponent(const double* begun, Py_ssize_t count) noexcept nogil:
@@ -146,6 +148,7 @@ cdef inline weight sum_visits(
     cdef double* units = tape.units + at
     cdef double* begun = tape.begun + 2 * WIDTH * row
     cdef vec top = load(units + WIDTH), emitted = load(tape.emitted + at + WIDTH), least
+    cdef Py_ssize_t live = worth_summing(count, tape.idle[t * m.n_vectors + v])
     cdef weight x
     if law == &m.ending and count == m.depth >= 8 * GROUP and not m.forgets:
         x.value = grouped_dot(
@@ -153,13 +156,14 @@ cdef inline weight sum_visits(
             tape.group + GROUP * WIDTH * v, tape.ready + v,
         )
     else:
-        x.value = plain_dot(tape.plain + WIDTH * row, law.plain + WIDTH * column, count)
+        x.value = plain_dot(tape.plain + WIDTH * row, law.plain + WIDTH * column, live)
     x.exponent = load(units)
     least = scale2(splat(1), larger(top - x.exponent, splat(0)) + splat(LEAST_SUM))
     if any_lane(select(top + emitted > splat(DEAD), x.value, least) < least):
-        x = wide_dot(begun, law.weights + 2 * WIDTH * column, count)
-        least = greatest_exponent(begun, count)
+        x = wide_dot(begun, law.weights + 2 * WIDTH * column, live)
+        least = greatest_exponent(begun, live)
         if any_lane(select(top + emitted > splat(DEAD), top - least, splat(0)) > splat(HEADROOM)):
+            least = greatest_exponent(begun, count)
             copy_plain(begun, tape.plain + WIDTH * row, count, units, least)
             tape.ready[v] = 0
     else:
@@ -176,7 +180,8 @@ cdef inline weight recall_visits(
         return recalled(note, offset, get(tape.emitted + 2 * WIDTH * v))
     return tidied(WIDE, wide_dot(
         tape.begun + 2 * WIDTH * (v * tape.height + m.depth + t + 1 - count),
-        m.ending.weights + 2 * WIDTH * ((v + 1) * m.depth - count), count,
+        m.ending.weights + 2 * WIDTH * ((v + 1) * m.depth - count),
+        worth_summing(count, tape.idle[t * m.n_vectors + v]),
     ))
 
 
@@ -234,6 +239,14 @@ cdef inline void jump(
         put(entries + 2 * WIDTH * v, tidied(WIDE, x))
 
 
+cdef inline Py_ssize_t count_idle(const double* end, Py_ssize_t count) noexcept nogil:
+    """Return how many of the `count` rows before `end` are impossible, counting back from there."""
+    cdef Py_ssize_t k = 0
+    while k < count and not any_lane(load(end - 2 * WIDTH * k - WIDTH) > splat(DEAD)):
+        k += 1
+    return k
+
+
 cdef inline double resume(const Model* m, Tape* tape, const Stretch* s) noexcept nogil:
     """Start from the seam: D rows of `begun`, the entry, the tail and the log taken out so far."""
     cdef Py_ssize_t v, wide = 2 * m.stride, size = 2 * WIDTH * m.depth
@@ -241,9 +254,11 @@ cdef inline double resume(const Model* m, Tape* tape, const Stretch* s) noexcept
         put(tape.emitted + 2 * WIDTH * v, power(0))
         put(tape.entry + 2 * WIDTH * v, from_log(load(m.log_initial + WIDTH * v)))
         put(tape.tail + 2 * WIDTH * v, power(2 * NEVER))
-        tape.open[v] = s.step
+        tape.open[v], tape.idle[v - m.n_vectors] = s.step, 0
         if s.step:
             memcpy(tape.begun + 2 * WIDTH * v * tape.height, s.ahead + v * size, 8 * size)
+        if s.step and m.forgets:
+            tape.idle[v - m.n_vectors] = count_idle(s.ahead + (v + 1) * size, min(s.step, m.depth))
     if not s.step:
         return 0
     memcpy(tape.entry, s.ahead + m.depth * wide, 8 * wide)
@@ -340,6 +355,9 @@ cdef inline double forward(
             x = quotient(get(tape.entry + t * tape.pitch + at), before)
             put(tape.emitted + at, emitted)
             put(tape.begun + at * tape.height + 2 * WIDTH * (m.depth + t), x)
+            tape.idle[t * m.n_vectors + v] = 0
+            if m.forgets and not any_lane(x.exponent + emitted.exponent > splat(DEAD)):
+                tape.idle[t * m.n_vectors + v] = tape.idle[(t - 1) * m.n_vectors + v] + 1
             if not s.recalls:
                 copy_latest(m, tape, v, t, count, x, emitted)
             if m.has_tail:

@@ -8,6 +8,7 @@ for 16,000 steps, which bounds a block.
 Two open visits to a state share all emissions to come. Under Poisson and negative binomial
 durations, the older one never gains on the newer by more than a factor of its age. So a model that
 `forgets` drops the oldest once it is far behind, and a deep table costs only where visits are long.
+It also skips the latest visits while all are impossible, as they are within a labelled visit.
 """
 
 from libc.math cimport M_LN2
@@ -72,6 +73,11 @@ cdef struct Stretch:
 cdef inline Py_ssize_t in_reach(const Model* m, Py_ssize_t before) noexcept nogil:
     """Return how many visits are open at a step, if `before` were at the step before it."""
     return min(before + 1, m.depth)
+
+
+cdef inline Py_ssize_t worth_summing(Py_ssize_t count, Py_ssize_t idle) noexcept nogil:
+    """Return how many of `count` open visits come before the `idle` latest, and at least one."""
+    return max(count - idle, 1)
 
 
 cdef inline weight get(const double* source) noexcept nogil:

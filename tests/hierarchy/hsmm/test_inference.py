@@ -16,9 +16,9 @@ SWAP = [[0, 1], [1, 0]]
 
 
 @pytest.fixture(params=["whole", "in blocks"])
-def cuts(request, monkeypatch):
+def cuts(request, monkeypatch, cut_blocks):
     if request.param == "in blocks":
-        monkeypatch.setattr("markovx.hierarchy.hsmm.engine._MOST_BLOCK_STEPS", 3)
+        cut_blocks(3)
         monkeypatch.setattr("markovx.hierarchy.hsmm.walk._KEPT_BYTES", 0)
 
 
@@ -222,8 +222,8 @@ def as_hmm_of_ages(model):
 
 @pytest.mark.parametrize("spacing", [0.5, 6, 60])
 @pytest.mark.parametrize("n", [2, 5, 10])
-def test_deep_tables_on_data_that_does_not_fit(isa, monkeypatch, n, spacing):
-    monkeypatch.setattr("markovx.hierarchy.hsmm.engine._MOST_BLOCK_STEPS", 170)
+def test_deep_tables_on_data_that_does_not_fit(isa, cut_blocks, n, spacing):
+    cut_blocks(170)
     rng = np.random.default_rng(n)
     table = 10.0 ** (-250 * rng.random((n, 30)) ** 3) * (
         np.arange(30) >= rng.integers(9, size=(n, 1))

@@ -33,12 +33,14 @@ Rescore = Callable[[slice, Floats], Floats]
 """Given some steps and their (T, stride) log emissions, returns the logs to use instead."""
 
 NEGLIGIBLE = 1e-11  # the share of the probability that a bounding tail may have
-LONGEST_VISIT = 1 << 15  # of those that are past the durations' horizon
+LONGEST_VISIT = 1 << 17  # of those that are past the durations' horizon
 
 _MOST_BLOCK_STEPS = 16_000  # the kernel's limit
 _BLOCK_CELLS = 1 << 17
+_BEST_CELLS = 1 << 20  # in a block to decode, which keeps less and has no limit of steps
 _WHOLE_CELLS = 1 << 19  # of a sequence that is kept whole, to run forward only once: under 48 MiB
 _MOST_TERMS = 1 << 27  # between looks at Ctrl-C
+_MOST_FORGOTTEN = 8  # times as many of a deep table's, of which few steps need all
 _LEAST_DEPTH = 64
 _DEEP = 128  # from here on, it pays to forget visits
 
@@ -80,9 +82,10 @@ class VisitEngine(Engine):
         self.visits: Visits = state_build("hsmm", n).Visits(self.tables)
         terms = self.tables.ending.size + self.tables.incoming.logs.size + 32 * self.stride
         width = max(self.stride, *self.emissions.shape, 1)
-        self.slow_steps = max(_MOST_TERMS // terms, 16)
+        self.slow_steps = max(_MOST_TERMS * (_MOST_FORGOTTEN if forgets else 1) // terms, 16)
         most = min(_MOST_BLOCK_STEPS, self.slow_steps)
         self.block_steps = min(max(_BLOCK_CELLS // width, 64), most)
+        self.best_steps = max(min(_BEST_CELLS // width, self.slow_steps), self.block_steps)
         self.longest_whole = min(max(_WHOLE_CELLS // width, 64), most)
         self.most_steps = max(min(_BLOCK_CELLS // width, self.slow_steps), self.block_steps)
         self.usual_steps = self.most_steps

@@ -174,6 +174,8 @@ class Walk(Outcome):
     def _starts(self, part: Part) -> range:
         """Cut blocks that fit the cache, unless their seams would cost more than that saves."""
         engine, length = self._engine, int(self._data.lengths[part.first])
+        if self._best:  # the last block runs only once
+            return range(0, length, engine.best_steps)
         all_kept = -(-length // max(_KEPT_BYTES // (8 * self._seam_size), 1))
         steps = max(_CACHED_CELLS // engine.stride, 8 * engine.tables.depth, all_kept)
         return range(0, length, min(steps, engine.block_steps))
