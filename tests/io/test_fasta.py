@@ -98,3 +98,8 @@ def test_lambda_phage(data):
     assert (type(genome.values), genome.values.dtype) == (np.ndarray, "U1")
     assert spelled(genome[0]) == "".join(path.read_text().splitlines()[1:])
     assert np.bincount(batch.values).tolist() == [12334, 11362, 12820, 11986]
+
+
+def test_letters_beyond_ascii_and_files_joined_end_to_end(write, records):
+    path = write(">é\xa0note\n↑↓↑\n\ufeff>b\n↓\n")
+    assert records(fasta_batches(path, Symbols("↑↓"))) == {"é": [0, 1, 0], "b": [1]}

@@ -5,8 +5,11 @@ import random
 import pytest
 
 from markovx._core.errors import DataError, FormatError
-from markovx.io.table import table_batches
+from markovx.io.columns import NamedSymbols
+from markovx.io.records import whole_records
+from markovx.io.table import Table, table_batches
 from markovx.io.values import Numbers, Symbols
+from markovx.io.vocabulary import Vocabulary
 
 ONE = Numbers(1)
 
@@ -114,3 +117,31 @@ def test_data_that_does_not_suit_the_model(write, expected, values, message):
 def test_earthquakes(data):
     (batch,) = table_batches(data / "hmm" / "earthquakes.csv", ONE, values=["Count"])
     assert (batch.keys, batch.values.shape, batch.values.sum()) == (["count"], (107, 1), 2072)
+
+
+def test_one_decimal_mark_serves_all_columns(write):
+    with pytest.raises(FormatError, match=r"line 2, column 'y': at '1\.200'"):
+        list(table_batches(write("x;y\n0,5;1.200\n"), Numbers(2)))
+
+
+@pytest.mark.parametrize("cell", ["inf", "-Infinity", "1e999"])
+def test_an_infinite_cell_is_refused_at_its_place(write, cell):
+    with pytest.raises(DataError, match=f"data, line 3, column 'x': '{cell}' is not finite"):
+        list(table_batches(write(f"x\n1\n{cell}\n"), ONE))
+
+
+def test_columns_are_read_in_one_pass_and_then_by_kind(write, block_size):
+    rows = "".join(f'"a b";{n},5;{n % 2};{"x" if n == 40 else n}\n' for n in range(50))
+    table = Table(write("id;Dose;arm;site\n" + rows), ["dose", "site"], ["arm", "absent"])
+    assert ("arm" in table, "absent" in table) == (True, False)
+    assert table.read_either("dose").tolist() == [n + 0.5 for n in range(50)]
+    assert table.read_either("site").tolist()[39:41] == ["39", "x"]
+    assert table.read("arm", Vocabulary()).tolist() == [0, 1] * 25
+    assert table.locate(40, "site").endswith("data, line 42, column 'site'")
+
+
+def test_a_long_sequence_of_names_is_gathered_whole(write, block_size):
+    batches = table_batches(
+        write("w\n" + "to\nbe\n" * 99), NamedSymbols([], is_open=True), values="w"
+    )
+    assert [x.n_steps for x in whole_records(batches, "sequence", "data")] == [198]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, BinaryIO
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from markovx._core.errors import DataError
 from markovx._core.progress import progress
-from markovx.cli.data import DataFile
+from markovx.cli.data import DataFile, reading_states
 from markovx.cli.simulation import BLOCK_VALUES
 from markovx.ctmc.estimates import Estimate, RateFit
 from markovx.ctmc.generator import Move
@@ -63,10 +64,12 @@ def fit(
             "With --move, a state absorbs if no move leaves it; drop --absorbing."
         )
     state = data.values[0] if data.values else "state"
-    labels = [name for name in (state, data.by) if name]
-    table = data.table([*covariate, *labels, time])
+    table = data.table([*covariate, *filter(None, [data.by]), state, time])
     columns = {name: table.read_either(name) for name in covariate}
-    columns |= {name: table.read(name, Vocabulary()) for name in labels}
+    if data.by:
+        columns[data.by] = table.read(data.by, Vocabulary())
+    with reading_states() as states:
+        columns[state] = table.read(state, states)
     columns[time] = table.read(time, Numbers(1))
     options: dict[str, Any] = {"by": data.by, "time": time, "state": state, "covariates": covariate}
     are_numbers = columns[state].dtype.kind in "iu"
@@ -89,7 +92,10 @@ def fit(
         )
     except DataError as error:
         message = str(error).replace("absorbing=", "--absorbing").replace("by=.", "--by.")
-        raise DataError(f"{message} (Row 0 is the first below the header.)") from None
+        if row := re.search(r"^Rows? (\d+)|(?<!['\"])\brows? (\d+)", message):
+            number = int(row[1] or row[2])
+            message += f" (Row {number} is {table.locate(number)}.)"
+        raise DataError(message) from None
 
 
 def describe(found: RateFit) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 import numpy as np
@@ -43,6 +44,19 @@ value_option = click.option(
 by_option = click.option(
     "--by", metavar="COLUMN", help="The CSV column that names each row's sequence."
 )
+
+
+@contextmanager
+def reading_states() -> Iterator[Vocabulary]:
+    """Give a vocabulary to read states with, and then point out two that may be meant as one."""
+    states = Vocabulary()
+    yield states
+    if pair := states.look_alikes():
+        click.echo(
+            f"markovx: {pair[0]!r} and {pair[1]!r} count as two states. If they are one, spell "
+            "them alike.",
+            err=True,
+        )
 
 
 class DataFile:
@@ -87,7 +101,8 @@ class DataFile:
             raise click.UsageError("--label needs a table, and --value to name its observations.")
         if self._path == STANDARD_INPUT or not os.path.isfile(self._path):
             raise click.UsageError("--label reads DATA twice, so save it to a file first.")
-        return DataFile(self._path, "csv", [column], self.by).read(Vocabulary())
+        with reading_states() as states:
+            return DataFile(self._path, "csv", [column], self.by).read(states)
 
     def table(self, names: Sequence[str], optional: Sequence[str] = ()) -> Table:
         """Read some columns of a table."""

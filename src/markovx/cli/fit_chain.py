@@ -11,7 +11,7 @@ from markovx._core.fit import Fit
 from markovx.chain.fitting import Unset
 from markovx.chain.model import MarkovChain
 from markovx.chain.ngram import KNESER_NEY, NGram
-from markovx.cli.data import DataFile
+from markovx.cli.data import DataFile, reading_states
 from markovx.io.vocabulary import Vocabulary
 
 
@@ -26,7 +26,8 @@ def chain(
     """Return the chain of the moves in the data."""
     if end is not None and still_going:
         raise click.UsageError("Give --end or --still-going, not both.")
-    x = data.read(Vocabulary())
+    with reading_states() as states:
+        x = data.read(states)
     are_numbers = x.values.dtype.kind == "i"
 
     def name(word: str) -> Any:

@@ -77,7 +77,7 @@ def fit(
     ties = np.fromiter(map(names.positions.get, ends, repeat(-1)), np.int32).reshape(-1, 2)
     for row, side in np.argwhere(ties < 0)[:1]:
         raise DataError(
-            f"{table.locate(columns[side], row)}: the node {ends[2 * row + side]!r} is not in the "
+            f"{table.locate(row, columns[side])}: the node {ends[2 * row + side]!r} is not in the "
             f"column {node!r} of {nodes}; list every node there"
         )
     if "weight" in table and "weight" not in columns:
@@ -108,7 +108,7 @@ def _are_ties(table: Table) -> Mask:
     weights = table.read("weight", Numbers(1))
     for row in np.flatnonzero(~(weights >= 0))[:1]:
         raise DataError(
-            f"{table.locate('weight', row)}: the weight is {weights[row]:g}, and unobserved or "
+            f"{table.locate(row, 'weight')}: the weight is {weights[row]:g}, and unobserved or "
             "negative ties are not modelled; write 1 for a tie, or 0 for none"
         )
     if not np.isin(weights, (0, 1)).all():
@@ -121,7 +121,7 @@ def _names(table: Table, column: str) -> list[str]:
     names = table.read(column, Vocabulary())
     for row in np.flatnonzero(np.ma.getmaskarray(names))[:1]:
         raise DataError(
-            f"{table.locate(column, row)}: the node has no name; give it one other than NA, NaN or "
+            f"{table.locate(row, column)}: the node has no name; give it one other than NA, NaN or "
             "?, which mean a missing value"
         )
     # macOS may store accents apart.

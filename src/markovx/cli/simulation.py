@@ -9,6 +9,7 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._kernels.layout import Indices
 from markovx.io.columns import Columns
 from markovx.io.rows import Column, RowWriter, exact
 from markovx.io.values import Numbers, Symbols
@@ -99,12 +100,22 @@ class Lines:
     def write(self, block: Block) -> None:
         """Write a block, and end its lines if their sequences end."""
         values = block.values.reshape(len(block.values), block.values[0].size)
-        counts = np.full(len(values), values.shape[1]) if block.lengths is None else block.lengths
-        real = values[np.arange(values.shape[1]) < counts[:, np.newaxis]]
-        words = Words.spelling(real) if self._words is None else self._words[real]
-        text = self._titled(block, words.in_lines(counts, self._separator)).joined(b"\n")
+        if block.lengths is None:
+            real, counts = values.ravel(), np.full(len(values), values.shape[1])
+        else:
+            counts = block.lengths
+            real = values[np.arange(values.shape[1]) < counts[:, np.newaxis]]
+        text = self._titled(block, self._rows(real, counts)).joined(b"\n")
         is_last = block.lengths is not None or block.start + block.values.shape[1] == self._length
         self._file.write(text if is_last else text[:-1] + self._separator)
+
+    def _rows(self, values: NDArray[Any], counts: Indices) -> Words:
+        if self._words is None:
+            return Words.spelling(values).in_lines(counts, self._separator)
+        if self._separator or self._words.sizes.max() > 1:
+            return self._words[values].in_lines(counts, self._separator)
+        letters = np.frombuffer(self._words.joined(b""), np.uint8).take(values)
+        return Words(letters.tobytes(), counts.cumsum() - counts, counts.cumsum())
 
     def _titled(self, block: Block, rows: Words) -> Words:
         return rows

@@ -109,7 +109,9 @@ def split_rows(lines: list[str], line: int, separator: str) -> list[Row]:
     rows, consumed = [], 0
     try:
         for cells in reader:
-            if any(stripped := [unguarded(cell.strip()) for cell in cells]):
+            if any(stripped := list(map(str.strip, cells))):
+                if "'" in "".join(cells):
+                    stripped = list(map(unguarded, stripped))
                 rows.append(Row(separator, line + consumed, line + reader.line_num, stripped))
             consumed = reader.line_num
     except csv.Error:

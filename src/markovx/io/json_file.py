@@ -44,7 +44,7 @@ def parse_json(text: str | bytes, path: FilePath) -> Any:
     except json.JSONDecodeError as error:
         raise FormatError(
             f"{path}, line {error.lineno}, column {error.colno}: this is not JSON ({error.msg}); "
-            "correct it, or check that the file is complete"
+            "remove any comment or last comma, and check that the file is complete"
         ) from None
     except RecursionError:
         raise FormatError(f"{path}: the data is nested too deep to be a model") from None

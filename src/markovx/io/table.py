@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, compress
 from operator import ne
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +65,7 @@ class Table:
         names = list(dict.fromkeys(names))
         layout, blocks = _open(path, Numbers(len(names)), names, None)
         layout, found = with_optional(layout, [x for x in optional if x not in names], path)
-        self._path, self._layout = path, layout
+        self._path, self._layout, self._mark = path, layout, DecimalMark(layout.separator)
         self._columns = dict(zip([*names, *found], layout.values, strict=True))
         self._blocks = list(Splitter(layout, path, keeps_empty_rows=False).split(blocks))
         if not self._blocks:
@@ -76,7 +76,7 @@ class Table:
 
     def read(self, name: str, reader: Symbols | Numbers) -> NDArray[Any]:
         """Return a column as floats, or as symbols' names that are masked where missing."""
-        column = _Column(self._path, self._layout, self._columns[name], reader)
+        column = _Column(self._path, self._layout, self._columns[name], reader, self._mark)
         return join_values(list(map(column.parse, self._blocks)), reader)
 
     def read_either(self, name: str) -> NDArray[Any]:
@@ -86,10 +86,12 @@ class Table:
         are_numbers = all(numbers.accepts(cell.replace(",", ".")) for cell in cells)
         return self.read(name, numbers if are_numbers else Vocabulary())
 
-    def locate(self, name: str, row: int) -> str:
-        """Name the place of a cell, given the number of its row from 0."""
-        lines = np.concatenate([rows.lines for rows in self._blocks])
-        return _locate(self._path, self._layout, lines.tolist(), self._columns[name], row)
+    def locate(self, row: int, name: str | None = None) -> str:
+        """Name the place of a row, counted from 0, or of one of its cells."""
+        lines = np.concatenate([rows.lines for rows in self._blocks]).tolist()
+        if name is None:
+            return f"{self._path}, line {lines[row]}"
+        return _locate(self._path, self._layout, lines, self._columns[name], row)
 
 
 def _open(
@@ -109,9 +111,9 @@ def _pieces(
     path: FilePath, expected: Symbols | Numbers, values: Sequence[str] | None, by: str | None
 ) -> Iterator[Piece]:
     layout, blocks = _open(path, expected, values, by)
+    mark = DecimalMark(layout.separator)
     columns = [
-        _Column(path, layout, j, expected.column(i) if isinstance(expected, Numbers) else expected)
-        for i, j in enumerate(layout.values)
+        _Column(path, layout, j, expected.column(i), mark) for i, j in enumerate(layout.values)
     ]
     # Where every column is a value, a row of empty cells is a step with nothing observed.
     splitter = Splitter(layout, path, keeps_empty_rows=len(columns) == len(layout.names))
@@ -123,21 +125,21 @@ def _pieces(
         yield Piece(keys, steps, starts)
 
 
-class _Column:
+class _Column(NamedTuple):
     """Turns one column's cells into values."""
 
-    def __init__(
-        self, path: FilePath, layout: Layout, position: int, reader: Symbols | Numbers
-    ) -> None:
-        self._position, self._reader = position, reader
-        self._locate, self._mark = partial(_locate, path, layout), DecimalMark(layout.separator)
+    path: FilePath
+    layout: Layout
+    position: int
+    reader: Symbols | Numbers
+    mark: DecimalMark
 
     def parse(self, rows: Rows) -> NDArray[Any]:
-        cells = rows.columns[self._position]
-        locate = partial(self._locate, rows.lines, self._position)
-        if isinstance(self._reader, Numbers):
-            cells = self._mark.to_points(cells, locate)
-        return self._reader.parse(cells, locate)
+        cells = rows.columns[self.position]
+        locate = partial(_locate, self.path, self.layout, rows.lines, self.position)
+        if isinstance(self.reader, Numbers):
+            cells = self.mark.to_points(cells, locate)
+        return self.reader.parse(cells, locate)
 
 
 class _Groups:
@@ -176,7 +178,7 @@ class _Groups:
 
 
 class DecimalMark:
-    """Follows which decimal mark a column uses, so that 1,234 and 1.234 are never misread."""
+    """Follows which decimal mark a table uses, so that 1,234 and 1.234 are never misread."""
 
     def __init__(self, separator: str) -> None:
         self._marks: set[str] = set()
@@ -191,7 +193,7 @@ class DecimalMark:
         if len(self._marks) == 2 and present:
             position = joined.count("\0", 0, max(map(joined.index, present)))
             raise FormatError(
-                f"{locate(position)}: at {cells[position]!r}, the column has both commas and "
+                f"{locate(position)}: at {cells[position]!r}, the numbers have both commas and "
                 "points; use one decimal mark and no thousands separators"
             )
         if "," not in present:

@@ -44,6 +44,10 @@ class Symbols:
         self._dtype = np.min_scalar_type(min(-len(self.names), _UNKNOWN))
         self._codes = _Codes(self.names)
 
+    def column(self, position: int) -> Symbols:
+        """Return the reader of an observation's one value."""
+        return self
+
     def takes_characters(self, text: str) -> bool:
         """Tell whether a line of this text that has no separator is a run of characters."""
         return self.are_characters
@@ -54,9 +58,8 @@ class Symbols:
 
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into positions in `names`, of shape (T,), masked where missing."""
-        return self._checked(
-            Words.of(words).map(self._codes.__getitem__, self._dtype), words, locate
-        )
+        codes = Words.of(words).map(self._codes.__getitem__, self._dtype)
+        return self._checked(codes, words, locate)
 
     def parse_characters(self, text: str, locate: Locate, *, missing: str = "") -> NDArray[Any]:
         """Do as `parse` for each character. Those in `missing` are missing unless symbols."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from markovx.io.values import Locate, Numbers, Symbols
 from markovx.io.words import Words
 
 # Fewer than a model's symbols allow: nothing says here that "none" or "null" is not a word.
-_MISSING_WORDS = frozenset(["", "?", "NA", "NaN"])
+_MISSING_WORDS = frozenset(["", "?", "NA", "NaN", "#N/A", "<NA>"])
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TWO_WORDS = re.compile(r"[^\s,;][ \t,;]+[^\s,;]")
 
@@ -38,6 +39,15 @@ class Vocabulary(Symbols):
         """Return the symbols met so far, in order: as integers, if they all spell one."""
         words = self._positions.words
         return list(map(int, words)) if all(map(_INTEGER.fullmatch, words)) else list(words)
+
+    def look_alikes(self) -> tuple[str, str] | None:
+        """Return two words that differ only in case, width or a last full stop, or None."""
+        seen: dict[str, str] = {}
+        for word in self._positions.words:
+            plain = unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
+            if len(plain) > 1 and seen.setdefault(plain, word) != word:
+                return seen[plain], word
+        return None
 
     def takes_characters(self, text: str) -> bool:
         """Tell whether lines hold characters: they do until one is seen that has two words."""
@@ -71,8 +81,10 @@ def join_values(parts: Sequence[NDArray[Any]], reader: Symbols | Numbers) -> NDA
     if isinstance(reader, Numbers | NamedSymbols):
         return np.concatenate(parts)
     names = reader.found() if isinstance(reader, Vocabulary) else reader.names
-    named = Names(names or [""], len(names) or 1, "symbol")
-    values = np.concatenate([named.take(np.asarray(part)) for part in parts])
+    table = Names(names or [""], len(names) or 1, "symbol").array
+    if table.dtype.kind == "U" and table.dtype != "U1":
+        table = table.astype(object)  # one string a word is smaller, and a fit looks it up faster
+    values = np.concatenate([table.take(np.asarray(part)) for part in parts])
     if any(map(np.ma.is_masked, parts)):
         return np.ma.MaskedArray(values, np.concatenate(list(map(np.ma.getmaskarray, parts))))
     return values
@@ -82,11 +94,14 @@ class _Positions(dict[str, int]):
     def __init__(self) -> None:
         super().__init__(dict.fromkeys(_MISSING_WORDS, -1))
         self.words: list[str] = []
+        self._composed: dict[str, int] = {}  # macOS may store accents apart from their letters
 
     def __missing__(self, word: str) -> int:
         if word != word.strip():
             self[word] = self[word.strip()]
         else:
-            self[word] = len(self.words)
-            self.words.append(word)
+            composed = unicodedata.normalize("NFC", word)
+            self[word] = self._composed.setdefault(composed, len(self.words))
+            if self[word] == len(self.words):
+                self.words.append(word)
         return self[word]
