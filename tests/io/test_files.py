@@ -184,3 +184,9 @@ def test_damage_anywhere_is_an_error_of_ours(ending, tmp_path):
         except (mx.FormatError, mx.ModelError):
             continue
         assert loaded == model or ending == ".json"  # plain text has no checksum
+
+
+def test_an_invalid_model_is_a_fault_of_the_file_and_of_the_model(write):
+    with pytest.raises(mx.FormatError) as caught:
+        mx.load(write(json.dumps(COIN | {"probabilities": [[2, 2]]}), "bad.json"))
+    assert isinstance(caught.value, mx.ModelError)

@@ -93,6 +93,8 @@ def test_a_line_may_be_longer_than_a_block(read, monkeypatch):
         (HEADER + BODY + "T: go : 2 : L 1", "line 7: There is no state 2"),
         (HEADER + BODY + "T: go : L\n1", "line 7: .*needs 2 numbers, but has 1"),
         (HEADER + BODY + "T: go : L\n1.2 -0.2", "line 8: found '-0.2'"),
+        (HEADER + "start: 1e308 1e308", "sum to inf"),
+        pytest.param(HEADER + f"T: {'9' * 5000} identity", "no action '999", id="long number"),
         (HEADER + BODY + "R: go : L : * : * 1e999", "line 7: found '1e999'"),
         (HEADER + BODY + "R: go : L : * : * 1,5", "line 7: found '1,5'"),
         (HEADER + BODY + "R: go :", "line 7: .*end of the file"),

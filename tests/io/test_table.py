@@ -141,7 +141,6 @@ def test_columns_are_read_in_one_pass_and_then_by_kind(write, block_size):
 
 
 def test_a_long_sequence_of_names_is_gathered_whole(write, block_size):
-    batches = table_batches(
-        write("w\n" + "to\nbe\n" * 99), NamedSymbols([], is_open=True), values="w"
-    )
+    path = write("w\n" + "to\nbe\n" * 99)
+    batches = table_batches(path, NamedSymbols([], is_open=True), values="w")
     assert [x.n_steps for x in whole_records(batches, "sequence", "data")] == [198]

@@ -72,6 +72,7 @@ def test_every_truncation_is_refused_and_names_its_factor(load):
         ("0.5 2", "0.5", "factor 1 has the length 1.* the table before"),
         ("3 4", "3 -4", "line 12: the table of factor 1 has '-4'"),
         ("0.5", "nan", "line 9: the table of factor 0 has 'nan'"),
+        ("0.5", "1e" + "9" * 200, "factor 0 has '1e999"),
         ("0.5", "-1e-400", "factor 0 has '-1e-400'"),
         ("6e0", "6 7", "line 13: found '7' after the table of factor 1"),
     ],

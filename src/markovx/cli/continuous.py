@@ -92,9 +92,8 @@ def fit(
         )
     except DataError as error:
         message = str(error).replace("absorbing=", "--absorbing").replace("by=.", "--by.")
-        if row := re.search(r"^Rows? (\d+)|(?<!['\"])\brows? (\d+)", message):
-            number = int(row[1] or row[2])
-            message += f" (Row {number} is {table.locate(number)}.)"
+        if row := re.search(r"(?:^Row|\brows) (\d+)", message):
+            message += f" (Row {row[1]} is {table.locate(int(row[1]))}.)"
         raise DataError(message) from None
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import click
 
-from markovx._core.errors import ConvergenceWarning
 from markovx._core.fit import Fit
 from markovx._core.gibbs import SampledFit
 from markovx._core.options import options
@@ -138,7 +137,6 @@ def command(
         check_can_save(output)
         Path(output).parent.stat()  # a missing folder should not cost a whole fit
     with options(progress=False if quiet else None), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
         fit = KINDS[kind](DataFile(data_path, data_format, values, by), **given)
     if output is None:
         click.echo(fit.model)
@@ -146,10 +144,10 @@ def command(
         save(fit.model, output)
     if not quiet:
         click.echo("\n".join(_summary(fit)))
-    if isinstance(fit, RateFit | NetworkFit | SampledFit):
+    if fit.converged or isinstance(fit, RateFit | NetworkFit | SampledFit):
         for warning in caught:
             click.echo(f"markovx: {warning.message}", err=True)
-    elif not fit.converged:
+    else:
         click.echo("markovx: not converged; raise --max-iter, or go on with --start.", err=True)
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Iterator
 from math import log
 from typing import Any
 
 import click
 
-from markovx._core.errors import ConvergenceWarning, DataError
+from markovx._core.errors import DataError
 from markovx._core.names import Names
 from markovx.cli.shared import (
     load_model,
@@ -107,8 +106,7 @@ def command(
     options = {name: value for name, value in tuning.items() if value is not None}
     options |= {"rng": seed} if samplers else {}
     observed = _read_observations(model, evidence, given)
-    with open_output(output) as file, warnings.catch_warnings(record=True) as doubts:
-        warnings.simplefilter("always", ConvergenceWarning)
+    with open_output(output) as file:
         answer = getattr(model, call)(
             evidence=observed, method=method, memory=int(memory * 2**30), **options
         )
@@ -116,8 +114,6 @@ def command(
         file.write("".join(f"{line}\n" for line in lines).encode())
     if form == "uai" and not answer.exact:
         click.echo(f"markovx: the answer is {_standing(answer)}", err=True)
-    for doubt in doubts:
-        click.echo(f"markovx: {doubt.message}", err=True)
 
 
 def _read_observations(model: MRF, path: str | None, given: tuple[str, ...]) -> dict[Any, Any]:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import signal
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 import click
+
+from markovx._core.errors import ConvergenceWarning
 
 # Each is the `command` in the module of its name, which is imported only when it is wanted.
 COMMANDS = [
@@ -40,7 +43,9 @@ def markovx() -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Click itself ends quietly at a closed pipe."""
     try:
-        return markovx.main(arguments, "markovx", standalone_mode=False) or 0
+        with warnings.catch_warnings(action="always", category=ConvergenceWarning):
+            warnings.showwarning = lambda message, *_, **__: _say(str(message))
+            return markovx.main(arguments, "markovx", standalone_mode=False) or 0
     except (click.Abort, KeyboardInterrupt):
         return 128 + signal.SIGINT
     except click.exceptions.NoArgsIsHelpError as error:
@@ -58,5 +63,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    click.echo(f"markovx: {' '.join(message.splitlines())}", err=True)
+    _say(message)
     return status
+
+
+def _say(message: str) -> None:
+    click.echo(f"markovx: {' '.join(message.splitlines())}", err=True)

@@ -1,11 +1,11 @@
-"""The command as a process: its standard output, its warnings and the signals that end it."""
+"""The command as a process: its standard output, and the signals that end it."""
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
-import warnings
 from socket import socketpair
 from threading import Event, Thread
 from typing import NoReturn
@@ -24,7 +24,6 @@ def main() -> NoReturn:
         sys.stdout = open(  # noqa: SIM115
             1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
         )
-        warnings.formatwarning = lambda message, *_, **__: f"markovx: {message}\n"
 
         from markovx.cli.main import run
 
@@ -34,6 +33,7 @@ def main() -> NoReturn:
     finally:
         # Whatever is still buffered could not be written, and Python would try again, noisily.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    gc.freeze()  # collecting every module at exit would be a quarter of a short run
     sys.exit(status)
 
 

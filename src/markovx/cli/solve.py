@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import click
 import numpy as np
 
-from markovx._core.errors import ConvergenceWarning
 from markovx.cli.shared import (
     load_model,
     open_output,
@@ -65,14 +63,10 @@ def command(
         process = process.replace(discount=discount)
     settings["rng"] = settings.pop("seed")
     given = {name: x for name, x in settings.items() if x is not None}
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", ConvergenceWarning)
-        if isinstance(process, POMDP):
-            summary, converged = solve_pomdp(process, output, digits, **given)
-        else:
-            summary, converged = _solve_mdp(process, output, digits, **given)
-    for warning in caught:
-        click.echo(f"markovx: {warning.message}", err=True)
+    if isinstance(process, POMDP):
+        summary, converged = solve_pomdp(process, output, digits, **given)
+    else:
+        summary, converged = _solve_mdp(process, output, digits, **given)
     if not quiet:
         click.echo(summary, err=True)
     return 0 if converged else _NOT_CONVERGED

@@ -34,6 +34,7 @@ _REMEDY = "write it as 0.25 or 25%, and keep labels in the first row and the fir
 _ZERO = frozenset(["", "-", "\N{EN DASH}", "\N{EM DASH}"])
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a sum past float64 is refused like any wrong sum
 def read_chain(path: FilePath) -> Any:
     """Return the chain whose transition matrix or generator is in a file."""
     states, matrix = read_matrix(path)
@@ -161,16 +162,18 @@ def _split(lines: list[str]) -> list[Row]:
 
 
 def _without_totals(rows: list[Row]) -> list[Row]:
+    if min(len(rows), len(rows[0].cells)) < 2:
+        return rows
     has_row, has_column = _TOTAL.fullmatch(rows[-1].cells[0]), _TOTAL.fullmatch(rows[0].cells[-1])
     if has_row and has_column and _is_state(rows[-1]):
         return rows
-    rows = rows[:-1] if has_row and len(rows) > 1 else rows
+    rows = rows[:-1] if has_row else rows
     return [row._replace(cells=row.cells[:-1]) for row in rows] if has_column else rows
 
 
 def _is_state(row: Row) -> bool:
     """Tell a state that is called "total" from a row of totals, which sums to more."""
-    values = Numbers(1).parse([_plain(cell).replace(",", ".") for cell in row.cells[1:]], str)
+    values = Words.of([_plain(cell).replace(",", ".") for cell in row.cells[1:]]).numbers()
     return any(abs(values.sum() / whole - 1) <= TEXT_SUM_TOLERANCE for whole in (1, 100))
 
 
@@ -179,10 +182,9 @@ def _has_labels(rows: list[Row], corner: str) -> bool:
         return not _is_number(corner)
     # An empty corner may also be a zero, but then the first row and column are not distinct names.
     labels = [row.cells[0] for row in rows[1:]]
-    are_distinct = len(set(labels) - _ZERO) == len(labels)
-    return are_distinct and (
-        set(labels) == set(rows[0].cells[1:]) or not all(map(_is_number, labels))
-    )
+    if not all(_is_number(label) or label in _ZERO for label in labels):
+        return True
+    return len(set(labels) - _ZERO) == len(labels) and set(labels) == set(rows[0].cells[1:])
 
 
 def _plain(cell: str) -> str:

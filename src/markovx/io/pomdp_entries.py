@@ -187,7 +187,7 @@ def positions(tokens: Tokens, places: Indices, names: Names) -> Indices:
     found[is_index] = values[is_index]
     if (found == _UNKNOWN).any():
         place = int(places[found == _UNKNOWN][0])
-        name = int(tokens.text(place)) if tokens.text(place).isdecimal() else tokens.text(place)
+        name = int(tokens.values[place]) if tokens.kinds[place] == WHOLE else tokens.text(place)
         raise tokens.error(place, names.describe_unknown(name))
     return found
 

@@ -136,10 +136,11 @@ class Header:
 
     def _read_vector(self, places: Indices) -> Floats:
         vector = checked_numbers(self._tokens, places, is_probability=True)
-        if len(vector) != len(self.states) or abs(vector.sum() - 1) > TEXT_SUM_TOLERANCE:
+        total = sum(vector.tolist())  # which overflows with no warning
+        if len(vector) != len(self.states) or abs(total - 1) > TEXT_SUM_TOLERANCE:
             raise self._tokens.error(
                 places[0],
-                f"start has {len(vector):,} numbers that sum to {vector.sum():.6g}; give "
+                f"start has {len(vector):,} numbers that sum to {total:.6g}; give "
                 f"{len(self.states):,} that sum to 1",
             )
         return vector

@@ -132,8 +132,8 @@ def _logarithm(word: str) -> float:
     """Return the logarithm of a weight such as 1e-400, or NaN if the word is no weight."""
     digits, _, exponent = word.lower().partition("e")
     try:
-        return log(float(digits)) + int(exponent) * log(10)
-    except (ValueError, OverflowError):
+        return log(float(digits)) + int(exponent) * log(10) if len(exponent) < 20 else np.nan
+    except ValueError:
         return np.nan
 
 

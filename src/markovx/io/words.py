@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -71,7 +71,11 @@ class Words(Sequence[str]):
     def __len__(self) -> int:
         return len(self._starts)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice | NDArray[Any]) -> Words: ...
+    def __getitem__(self, index: Any) -> str | Words:
         """Return a string, or for a slice or an array of positions, words."""
         if isinstance(index, slice | np.ndarray):
             return Words(self._content, self._starts[index], self._stops[index])
