@@ -53,11 +53,11 @@ def test_a_transparent_value_stays_transparent(markovx, mode):
         assert ((np.asarray(clean) > 0) != CLEAN).mean() < 0.01
 
 
-def one_pixel(depth, kind, pixel, height=1, extra=()):
+def one_pixel(depth, kind, pixel, height=1, extra=(), interlaced=False):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
 
-    header = b"IHDR" + struct.pack(">IIBB3x", 1, height, depth, kind)
+    header = b"IHDR" + struct.pack(">IIBB2x?", 1, height, depth, kind, interlaced)
     chunks = header, *extra, b"IDAT" + zlib.compress(b"\0" + pixel), b"IEND"
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, chunks))
 
@@ -79,6 +79,13 @@ def test_what_would_be_misread_is_refused(markovx, data, message):
     result = markovx("denoise", "noisy.png", "-o", "clean.png")
     assert result.status == 1
     assert message in result.err
+
+
+def test_an_interlaced_image_needs_each_of_its_passes(markovx):
+    for n_rows, status in [(9, 0), (8, 1)]:
+        rows = b"\0".join([b"\1"] * n_rows)
+        Path("noisy.png").write_bytes(one_pixel(8, 0, rows, height=9, interlaced=True))
+        assert markovx("denoise", "noisy.png", "-o", "clean.png").status == status
 
 
 def test_an_animation_is_refused(markovx):
