@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import reprlib
 from collections import Counter
 from typing import Any
@@ -12,21 +11,17 @@ from markovx._core.errors import FormatError
 from markovx._core.stochastic import allow_rounding
 from markovx.io.atomic import write_atomically
 from markovx.io.describe import describe
-from markovx.io.limits import check_expansion, check_loadable
+from markovx.io.limits import check_loadable, read_bounded
 from markovx.io.rebuild import rebuild
-from markovx.io.text import FilePath, read_blocks
+from markovx.io.text import FilePath
 
 
 def read_json(path: FilePath) -> Any:
     """Read a model from JSON, gzipped or not."""
-    parts, length, packed = [], 0, os.path.getsize(path)
-    for _, text in read_blocks(path):
-        parts.append(text)
-        length += len(text)
-        check_expansion(length, packed, path)
+    text = "".join(block.text for block in read_bounded(path))
     with allow_rounding():
         # Without its last line feed, a file that is cut short is faulted on a line that it has.
-        return rebuild(parse_json("".join(parts).removesuffix("\n"), path), path)
+        return rebuild(parse_json(text.removesuffix("\n"), path), path)
 
 
 def write_json(value: Any, path: FilePath) -> None:

@@ -1,10 +1,12 @@
 """How much memory a model file may claim. Saving obeys the same limits, so what is saved loads."""
 
+import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from markovx._core.errors import FormatError
-from markovx.io.text import FilePath
+from markovx.io.text import Block, FilePath, read_blocks
 
 MAX_DEPTH = 64
 
@@ -30,6 +32,16 @@ def check_expansion(unpacked: int, packed: int, path: FilePath) -> None:
             f"{path}: {packed:,} compressed bytes stand for over {most_bytes(packed):,}, which is "
             "the limit; keep a model like this uncompressed"
         )
+
+
+def read_bounded(path: FilePath) -> Iterator[Block]:
+    """Read a model's text, up to what its file may stand for. A pipe has no size to go by."""
+    size, packed = 0, os.path.getsize(path) if os.path.isfile(path) else None
+    for block in read_blocks(path):
+        size += len(block.text)
+        if packed is not None:
+            check_expansion(size, packed, path)
+        yield block
 
 
 def check_loadable(content: bytes | memoryview, path: FilePath) -> None:

@@ -21,13 +21,12 @@ from markovx.io.formulas import guarded
 from markovx.io.header import SEPARATORS, Row, split_rows
 from markovx.io.table import DecimalMark
 from markovx.io.text import FilePath, read_blocks
-from markovx.io.values import Numbers, Symbols
+from markovx.io.values import INTEGER, Numbers, Symbols, as_names
 from markovx.io.words import Words
 
 MAX_CHARACTERS = 200_000_000
 MAX_STATES = 2_500
 
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*%?")
 _TOTAL = re.compile(r"((grand|row|column) )?(totals?|sums?):?", re.IGNORECASE)
 _REMEDY = "write it as 0.25 or 25%, and keep labels in the first row and the first column"
@@ -69,7 +68,7 @@ def read_matrix(path: FilePath) -> tuple[list[Hashable] | None, Floats]:
     if np.abs(matrix.sum(axis=1) / 100 - 1).max() <= TEXT_SUM_TOLERANCE:
         matrix /= 100
     names = labels or columns
-    return None if names is None else _names(names), matrix
+    return None if names is None else as_names(names), matrix
 
 
 def write_chain(chain: Any, path: FilePath) -> None:
@@ -81,7 +80,7 @@ def write_chain(chain: Any, path: FilePath) -> None:
         )
     labels = list(map(str, chain.states))
     is_plain = all(label and label == label.strip() for label in labels)
-    if not is_plain or _names(labels) != list(chain.states):
+    if not is_plain or as_names(labels) != list(chain.states):
         raise ModelError(f"{path}: these states would not read back the same from CSV; use .json")
     if np.ptp(chain.initial):
         raise ModelError(
@@ -137,7 +136,7 @@ def _check_no_later_labels(rows: list[Row], path: FilePath) -> None:
 
 
 def _is_header(row: Row) -> bool:
-    return not row.cells[0] and all(map(_INTEGER.fullmatch, filter(None, row.cells)))
+    return not row.cells[0] and all(map(INTEGER.fullmatch, filter(None, row.cells)))
 
 
 def _lines(path: FilePath) -> list[str]:
@@ -227,7 +226,3 @@ def _match(columns: list[str], labels: list[str], place: str) -> list[int]:
                 "the labels and the numbers"
             )
     return list(known.parse(labels, str).tolist())
-
-
-def _names(labels: list[str]) -> list[Hashable]:
-    return [*map(int, labels)] if all(map(_INTEGER.fullmatch, labels)) else [*labels]

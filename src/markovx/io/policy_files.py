@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterable, Iterator
-from os.path import getsize
 from typing import Any
 from xml.parsers import expat
 
@@ -17,8 +16,8 @@ import numpy as np
 from markovx._core.errors import FormatError, ModelError
 from markovx._core.labelled import Floats
 from markovx.io.atomic import write_atomically
-from markovx.io.limits import check_expansion
-from markovx.io.text import FilePath, read_blocks
+from markovx.io.limits import read_bounded
+from markovx.io.text import FilePath
 from markovx.mdp.base import signed
 from markovx.pomdp.policy import MOST_ACTIONS, AlphaPolicy, PolicyGraph
 
@@ -101,7 +100,7 @@ def read_xml(path: FilePath) -> AlphaPolicy:
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler, parser.StartDoctypeDeclHandler = text.append, doctype
     try:
-        for i, block in enumerate(_blocks(path)):
+        for i, (_, block) in enumerate(read_bounded(path)):
             parser.Parse(block if i else block.lstrip())
         parser.Parse("", True)
     except expat.ExpatError as error:
@@ -179,19 +178,11 @@ def _write(path: FilePath, lines: Iterable[str]) -> None:
         file.writelines(map(str.encode, lines))
 
 
-def _blocks(path: FilePath) -> Iterator[str]:
-    size = 0
-    for block in read_blocks(path):
-        size += len(block.text)
-        check_expansion(size, getsize(path), path)
-        yield block.text
-
-
 def _split_lines(path: FilePath) -> Iterator[tuple[int, list[str]]]:
     """Return the number and the words of each line that has any."""
     number = 0
     pieces: list[str] = []
-    for block in _blocks(path):
+    for _, block in read_bounded(path):
         *lines, rest = block.split("\n")
         for text in lines:
             number += 1

@@ -16,7 +16,7 @@ from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx._kernels.tokens import COLON, WHOLE
 from markovx.chain.graphs import Indices, Mask
-from markovx.io.pomdp_tokens import Tokens
+from markovx.io.tokens import Tokens
 
 ANY = -1
 _UNKNOWN = -2

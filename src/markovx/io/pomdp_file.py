@@ -16,8 +16,8 @@ from markovx.chain.graphs import Graph, as_graph, sources_of
 from markovx.io.atomic import write_atomically
 from markovx.io.pomdp_entries import Entries
 from markovx.io.pomdp_header import Header
-from markovx.io.pomdp_tokens import Tokens
 from markovx.io.text import FilePath
+from markovx.io.tokens import Tokens
 from markovx.pomdp.model import POMDP
 
 # A model is dense if it has at most so many cells, or if more than this share are not zero.

@@ -12,7 +12,7 @@ from markovx._kernels.tokens import COLON, WHOLE
 from markovx.chain.graphs import Indices
 from markovx.io.limits import longest_side
 from markovx.io.pomdp_entries import ANY, checked_numbers, positions
-from markovx.io.pomdp_tokens import Tokens
+from markovx.io.tokens import Tokens
 
 _KEYWORDS = ("discount", "values", "states", "actions", "observations", "start")
 _IS_COST = {"reward": False, "rewards": False, "cost": True, "costs": True}

@@ -22,8 +22,8 @@ from markovx._kernels.tokens import COLON
 from markovx.chain.graphs import Mask
 from markovx.io.atomic import write_atomically
 from markovx.io.limits import check_loadable
-from markovx.io.pomdp_tokens import Tokens
 from markovx.io.text import FilePath
+from markovx.io.tokens import Tokens
 from markovx.mrf.network.factor import MAX_ARITY
 from markovx.mrf.network.model import MRF, factors_of
 from markovx.mrf.network.tables import Tables, bounds, piece_of, spans

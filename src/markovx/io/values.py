@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -16,6 +17,7 @@ from markovx.io.words import Words
 Locate: TypeAlias = Callable[[int], str]
 """Names the place in the file of the word or character at a position. Called only for an error."""
 
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _MISSING_WORDS = frozenset(["", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none"])
 _MISSING, _UNKNOWN = -1, -2
 
@@ -135,6 +137,11 @@ class Numbers:
         if (is_infinite := numbers == np.inf if self._are_logs else np.isinf(numbers)).any():
             raise _refusal(words, int(is_infinite.argmax()), locate, "finite")
         return numbers
+
+
+def as_names(words: Sequence[str]) -> list[Hashable]:
+    """Return words as integers if they all spell one, or else as they are."""
+    return [*map(int, words)] if all(map(INTEGER.fullmatch, words)) else [*words]
 
 
 def _refusal(words: Sequence[str], position: int, locate: Locate, wanted: str) -> DataError:

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from markovx._core.names import Names
 from markovx.io.columns import NamedSymbols
-from markovx.io.values import Locate, Numbers, Symbols
+from markovx.io.values import INTEGER, Locate, Numbers, Symbols, as_names
 from markovx.io.words import Words
 
 # Fewer than a model's symbols allow: nothing says here that "none" or "null" is not a word.
 _MISSING_WORDS = frozenset(["", "?", "NA", "NaN", "#N/A", "<NA>"])
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _TWO_WORDS = re.compile(r"[^\s,;][ \t,;]+[^\s,;]")
 
 
@@ -37,8 +36,7 @@ class Vocabulary(Symbols):
 
     def found(self) -> list[Hashable]:
         """Return the symbols met so far, in order: as integers, if they all spell one."""
-        words = self._positions.words
-        return list(map(int, words)) if all(map(_INTEGER.fullmatch, words)) else list(words)
+        return as_names(self._positions.words)
 
     def look_alikes(self) -> tuple[str, str] | None:
         """Return two words that differ only in case, width or a last full stop, or None."""
@@ -57,7 +55,7 @@ class Vocabulary(Symbols):
 
     def accepts(self, word: str) -> bool:
         """Tell whether a word is surely data. Any other may be a column's name."""
-        return word in _MISSING_WORDS or bool(_INTEGER.fullmatch(word))
+        return word in _MISSING_WORDS or bool(INTEGER.fullmatch(word))
 
     def parse(self, words: Sequence[str], locate: Locate) -> NDArray[Any]:
         """Turn words into positions in `found`, of shape (T,), masked where missing."""

@@ -1,11 +1,10 @@
-"""A .pomdp file as arrays of tokens, cut into statements.
+"""A .pomdp or .uai file as arrays of tokens. Line ends mean nothing.
 
-A statement starts at a word that has a colon after it and none before it. Line ends mean nothing.
+A statement of a .pomdp file starts at a word that has a colon after it and none before it.
 """
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from numpy.typing import NDArray
 from markovx._core.errors import FormatError
 from markovx._kernels.tokens import COLON, NUMBER, WHOLE, split
 from markovx.chain.graphs import Indices, Mask
-from markovx.io.limits import check_expansion
-from markovx.io.text import FilePath, read_blocks
+from markovx.io.limits import read_bounded
+from markovx.io.text import FilePath
 
 _LONGEST_TOKEN = 10_000
 _PADDING = 8  # tokens past the end, so that looking ahead needs no test
@@ -68,13 +67,9 @@ class Tokens:
         return FormatError(f"{self.path}, line {self.lines[place]}: {message}")
 
     def _read(self) -> list[list[NDArray[Any]]]:
-        parts, size, rest = [], 0, b""
-        packed = os.path.getsize(self.path) if os.path.isfile(self.path) else None
-        for block in read_blocks(self.path):
+        parts, rest = [], b""
+        for block in read_bounded(self.path):
             content, rest = _whole_tokens(rest + block.text.replace("\xa0", " ").encode())
-            size += len(block.text)
-            if packed is not None:
-                check_expansion(size, packed, self.path)
             if len(rest) > _LONGEST_TOKEN:
                 raise FormatError(
                     f"{self.path}, line {block.line}: a word has over {_LONGEST_TOKEN:,} "
