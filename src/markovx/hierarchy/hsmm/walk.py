@@ -28,7 +28,6 @@ T = TypeVar("T")
 
 _KEPT_BYTES = 1 << 24
 _FEWEST_KEPT = 4
-_CACHED_CELLS = 1 << 15  # of a block whose tape stays in the cache
 
 
 Task = Callable[[Block, Floats, Pieces, Seam | None], T]
@@ -158,7 +157,7 @@ class Walk(Outcome):
         recalls: bool = False,
     ) -> T:
         length, which = int(self._data.lengths[part.first]), slice(part.first, part.last)
-        stop = min(start + self._starts(part).step, length)
+        stop = min(start + self._block_steps, length)
         block = self._engine.stretch(self._data, part.first, start, stop)
         pieces = Pieces(np.zeros(1, np.intp), np.array([stop - start]), np.empty(1))
         if stop == length:
@@ -172,13 +171,11 @@ class Walk(Outcome):
         return task(block, self._engine.log_emissions(block), pieces, seam)
 
     def _starts(self, part: Part) -> range:
-        """Cut blocks that fit the cache, unless their seams would cost more than that saves."""
-        engine, length = self._engine, int(self._data.lengths[part.first])
-        if self._best:  # the last block runs only once
-            return range(0, length, engine.best_steps)
-        all_kept = -(-length // max(_KEPT_BYTES // (8 * self._seam_size), 1))
-        steps = max(_CACHED_CELLS // engine.stride, 8 * engine.tables.depth, all_kept)
-        return range(0, length, min(steps, engine.block_steps))
+        return range(0, int(self._data.lengths[part.first]), self._block_steps)
+
+    @property
+    def _block_steps(self) -> int:
+        return self._engine.best_steps if self._best else self._engine.block_steps
 
     @property
     def _seam_size(self) -> int:
