@@ -80,7 +80,7 @@ def timed_fit(*arguments, **options):
 def test_large_fit(row, n):
     """Whole fit of {n:,} friends, three terms."""
     model = mx.examples.friendships(n)
-    fit, seconds = timed_fit(model.sample(rng=1), model.terms)
+    fit, seconds = timed_fit(model.sample(rng=1), model.terms, time_limit=None)
     assert (abs(fit.model.coefficients - model.coefficients) < 3 * fit.standard_errors).all()
     row.expect_at_most(seconds, TIME_LIMIT, "s")
 

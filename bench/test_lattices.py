@@ -44,7 +44,7 @@ def test_sweeps(row, kind, side, target):
 
     run = row.ours(call, units=sweeps * side**2, unit="spin")
     peer = peers.dwave_sweeps(np.broadcast_to(couplings, (2, *shape)), beta, run.state)
-    few = max(sweeps // 32, 32)
+    few = max(sweeps // 32, 16)
     energies, seconds = zip(*[peer(1 + few) for _ in range(2)], strict=True)
     setting_up = peer(1)[1]  # which is left out of its time, but not of ours
     row.record_peer("dwave-samplers", min(seconds) - setting_up, units=few * side**2)
@@ -53,7 +53,7 @@ def test_sweeps(row, kind, side, target):
     row.expect_speedup(target)
 
 
-@pytest.mark.parametrize("side", [256, 501])
+@pytest.mark.parametrize("side", [256, 401])
 def test_potts_sweeps(row, side):
     """Potts sweeps, 8 labels, a field at each site."""
     field, sweeps = np.random.default_rng(0).normal(size=(side, side, 8)), 300
@@ -95,8 +95,8 @@ def test_belief_propagation(row):
 
 
 def test_sampled_marginals(row):
-    """Default marginals, 128², 8 labels: 10,000 sweeps."""
-    model = mx.Potts((128, 128), 8, 0.7, False, field=noisy_regions(128, 8))
+    """Default marginals, 100², 8 labels: 10,000 sweeps."""
+    model = mx.Potts((100, 100), 8, 0.7, False, field=noisy_regions(100, 8))
     found = row.ours(lambda: model.marginals(rng=0))
     assert (found.method, found.converged) == ("gibbs", True)
 

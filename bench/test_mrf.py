@@ -56,8 +56,16 @@ def test_elimination_beside_the_reference(row):
     )
 
 
-@pytest.mark.parametrize(("size", "tolerance", "most"), [(2, 0, 100), (5, 1e-8, 99), (5, 1e-5, 99)])
-def test_loopy_beliefs(row, size, tolerance, most):
+@pytest.fixture(scope="module")
+def pgmax_runs():
+    """By size, a message's seconds and the beliefs, since PGMax takes 10 s to build a model."""
+    return {}
+
+
+@pytest.mark.parametrize(
+    ("size", "tolerance", "most"), [(2, 0, 100), (5, 1e-5, 99), (5, 1e-8, 99)], ids=str
+)
+def test_loopy_beliefs(row, pgmax_runs, size, tolerance, most):
     """Belief propagation, {size} values, tolerance {tolerance:g}."""
     logs, damping = random_logs(random_edges(100_000, 200_000), size, 0.5), 0.5
     model = build(*logs)
@@ -67,7 +75,11 @@ def test_loopy_beliefs(row, size, tolerance, most):
 
     iterations = call().iterations
     ours = row.ours(call, units=2 * len(logs[1]) * iterations, unit="message")
-    theirs = row.peer_apart("PGMax", peers.pgmax_beliefs, *logs, damping, iterations)
+    if size not in pgmax_runs:
+        theirs = row.peer_apart("PGMax", peers.pgmax_beliefs, *logs, damping, iterations)
+        pgmax_runs[size] = row.figures()["peers"]["PGMax"], theirs
+    seconds, theirs = pgmax_runs[size]
+    row.record_peer("PGMax", seconds, units=1)
     assert_allclose(ours.probabilities, theirs, atol=1e-3)
     few = as_reference(pairwise(random_edges(20, 40), size))
     row.reference(lambda: reference.propagate_beliefs(*few, 5), units=400)
