@@ -31,11 +31,10 @@ def race(row, model, start, peer, count, interval, peer_interval):
     def call():
         return model.sample_statistics(count, start=start, interval=interval, rng=0)
 
-    def theirs():
-        return peer(count, peer_interval, np.random.default_rng(0))
-
     ours = row.ours(call, units=independent_draws(call(), N_CHAINS), unit="draw")
-    found = row.peer("Numba", theirs, units=independent_draws(theirs()))
+    peer(1, peer_interval, np.random.default_rng(0))  # which compiles it
+    began, found = perf_counter(), peer(count, peer_interval, np.random.default_rng(0))
+    row.record_peer("Numba", perf_counter() - began, units=independent_draws(found))
     assert_allclose(ours.mean(axis=0), found.mean(axis=0), rtol=0.1)
     row.expect_speedup(2)
     return call
