@@ -12,7 +12,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import scipy.sparse
-from public_calls import COINS, ROWS, SUBJECTS, calls_of
+from public_calls import COINS, ROWS, STEPS, SUBJECTS, calls_of
 from wrong_values import wrong_values
 
 import markovx as mx
@@ -117,3 +117,10 @@ def test_a_stream_does_not_take_a_semi_markov_model_for_an_hmm():
 def test_a_bad_seed_is_named(rng):
     with pytest.raises(ValueError, match=f"rng is {rng!r}, but must be a whole number"):
         mx.examples.weather().sample(3, rng=rng)
+
+
+def test_a_kernel_gets_an_aligned_copy_of_a_misaligned_array():
+    codes, numbers = (wrong_values(good)["unaligned"] for good in (STEPS, ROWS[0]))
+    assert not codes.flags.aligned
+    assert COINS._encode(codes).flags.aligned
+    assert mx.emissions.Gaussian([0.0], variances=1.0)._encode(numbers).flags.aligned

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from markovx._core.arrays import packed
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import plain
@@ -31,7 +32,7 @@ def values_seen(chunks: Iterable[Raw], what: str) -> tuple[dict[Any, None], int]
         while n_counted in seen:
             n_counted += 1
         is_codes = type(raw) is np.ndarray and raw.dtype == np.int64
-        if is_codes and n_counted and all_below(np.ascontiguousarray(raw), n_counted):
+        if is_codes and n_counted and all_below(packed(raw), n_counted):
             continue
         try:
             seen.update(dict.fromkeys(_distinct(raw)))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_masked, is_missing
@@ -76,6 +76,12 @@ def _from_vectors(items: list[Any], place: Callable[[int], str]) -> NDArray[Any]
 
 def _shape(item: Any) -> tuple[int, ...]:
     return np.asarray(item, dtype=object).shape
+
+
+def packed(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Return a user's array as kernels read it: contiguous and aligned, and copied only if not."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.aligned else array.copy()
 
 
 def join(parts: Sequence[NDArray[Any]], axis: int = 0) -> NDArray[Any]:

@@ -10,9 +10,10 @@ from numbers import Complex, Number, Real
 from typing import Any
 
 import numpy as np
-from numpy import ascontiguousarray, ndarray
+from numpy import ndarray
 from numpy.typing import NDArray
 
+from markovx._core.arrays import packed
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import Names, plain
 from markovx._core.observations import BadObservation, Raw, Shape
@@ -36,7 +37,7 @@ class Encoder:
     def encode(self, raw: Raw) -> Codes:
         """Return the codes, or raise BadObservation for the first unknown symbol."""
         if self._is_default and type(raw) is ndarray and raw.dtype.kind in "iu" and raw.ndim == 1:
-            codes = ascontiguousarray(raw, _INTP)
+            codes = packed(raw, _INTP)
             if all_below(codes, self.missing):
                 return codes
         codes, all_known = self.find(raw)
@@ -76,7 +77,7 @@ class Encoder:
             table, numbers = self._character_table, values.view(f"u{size}")
         if table is not None:
             codes = np.empty(len(values), dtype=np.intp)
-            if look_up(np.ascontiguousarray(numbers), *table, codes):
+            if look_up(packed(numbers), *table, codes):
                 return codes, True
         # Python has no type for a time in nanoseconds, so times stay numpy's.
         return self._find_objects([*map(plain, values)] if kind in "mM" else values.tolist())
@@ -146,7 +147,7 @@ def as_floats(raw: Raw, shape: Shape) -> NDArray[np.float64]:
     if array is not None and array.dtype.kind in "biuf" and _fits(array.shape[1:], shape):
         if is_masked(array):
             array = np.ma.filled(array.astype(np.float64), np.nan)
-        return np.ascontiguousarray(array, dtype=np.float64).reshape(len(array), *shape)
+        return packed(array, np.float64).reshape(len(array), *shape)
     floats = np.empty((len(raw), *shape))
     for step, item in enumerate(raw):
         floats[step] = _read_item(item, shape, step)

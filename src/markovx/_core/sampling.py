@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size
+from markovx._core.arrays import packed
 from markovx._core.threads import run_chunks
 from markovx._kernels.sampling import RowSampler
 
@@ -43,7 +44,7 @@ class Rows:
 
     def draw(self, rows: Positions, rng: np.random.Generator) -> Positions:
         """Return one column for each of `rows`."""
-        rows = np.ascontiguousarray(rows, dtype=np.int32)
+        rows = packed(rows, dtype=np.int32)
         columns, seed = np.empty_like(rows), new_seed(rng)
 
         def work(chunk: int) -> None:

@@ -54,8 +54,11 @@ CYTHON_INLINE floats add_where(flags where, floats x, floats y) {
 CYTHON_INLINE ints no_tally() { return ints(0); }
 CYTHON_INLINE ints tally_up(ints tally, floats labels, int first) {
     ints place = to_int(labels) - first;
-#if XSIMD_WITH_AVX2  // whose shifts give 0 when they are out of range
-    return tally + (ints(1) << (place << 2));
+    // These instructions give 0 for a shift that is out of range, where << is undefined.
+#if XSIMD_WITH_AVX512F
+    return tally + ints(_mm512_sllv_epi32(ints(1), place << 2));
+#elif XSIMD_WITH_AVX2
+    return tally + ints(_mm256_sllv_epi32(ints(1), place << 2));
 #else
     for (int label = 0; label < 8; ++label)
         tally += select(place == label, ints(1 << 4 * label), ints(0));

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from markovx._core.arguments import real_number
+from markovx._core.arrays import packed
 from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.kinds import is_instance, is_sparse
 from markovx._core.labelled import Floats, read_matrix
@@ -98,7 +99,7 @@ def _read_graph(graph: Any, weight: str | None) -> tuple[Graph, Names]:
 
 def _read_weights(links: Graph, nodes: Names) -> Floats:
     """Return checked weights."""
-    weights = np.ascontiguousarray(links.data)
+    weights = packed(links.data)
     lowest, highest = (weights.min(), weights.max()) if len(weights) else (1, 1)
     if not 0 <= lowest <= highest < np.inf:
         k = int(np.argmin(np.isfinite(weights) & (weights >= 0)))

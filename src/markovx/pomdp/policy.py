@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arguments import true_or_false, whole_number
+from markovx._core.arrays import packed
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Floats, read_matrix, read_numbers, shape_of
 from markovx._core.names import Names, plain
@@ -241,7 +242,7 @@ class AlphaPolicy(_Nodes):
         """Return the best plan and its value as a reward, for checked beliefs of shape (B, N)."""
         if not isinstance(beliefs, np.ndarray) or beliefs.shape[1:] != self._alphas.shape[1:]:
             raise DataError(f"beliefs must be an array of shape (B, {self._alphas.shape[1]}).")
-        return best_at(self._vectors, beliefs)
+        return best_at(self._vectors, packed(beliefs, np.float64))
 
     @cached_property
     def _vectors(self) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from markovx._core.arrays import packed
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_frame
 from markovx._core.labelled import (
@@ -113,7 +114,7 @@ def _belief_rows(value: Any, states: Names) -> tuple[Floats, bool]:
     elif n_axes == 1:
         rows = read_vector(value, states, "The belief")[np.newaxis]
     elif type(value) is np.ndarray and value.dtype == float and value.shape[1:] == (len(states),):
-        rows = np.ascontiguousarray(value)
+        rows = packed(value)
     elif is_frame(value):
         columns = {name: value[name].to_numpy() for name in value.columns}
         numbered = Names(None, len(value), "belief")
