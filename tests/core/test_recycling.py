@@ -2,12 +2,13 @@ import pytest
 
 from markovx._core.recycling import empty_table
 
+pytestmark = pytest.mark.memory
+
 
 def address(array):
     return array.__array_interface__["data"][0]
 
 
-@pytest.mark.memory
 def test_memory_is_used_again_only_after_its_last_view_is_gone():
     table = empty_table(1000, 20)
     first, view = address(table), table[3:, ::2].T

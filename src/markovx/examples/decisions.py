@@ -174,6 +174,8 @@ def hallway_options(rooms: MDP | None = None) -> list[Option]:
     'north-west to (2, 5)'
     """
     rooms = four_rooms() if rooms is None else rooms
+    if not isinstance(rooms, MDP):
+        raise TypeError(f"rooms is a {type(rooms).__name__}, but must be an MDP from four_rooms().")
     return [
         rooms.subgoal_option(
             hallway,
