@@ -78,9 +78,9 @@ def _shape(item: Any) -> tuple[int, ...]:
     return np.asarray(item, dtype=object).shape
 
 
-def packed(array: NDArray[Any], dtype: DTypeLike | None = None) -> NDArray[Any]:
+def packed(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """Return a user's array as kernels read it: contiguous and aligned, and copied only if not."""
-    array = np.ascontiguousarray(array, dtype)
+    array = np.ascontiguousarray(values, dtype)
     return array if array.flags.aligned else array.copy()
 
 
