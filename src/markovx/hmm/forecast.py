@@ -13,7 +13,6 @@ from markovx._core.arguments import check_result_size
 from markovx._core.labelled import Matrix
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
-from markovx.chain.evolution import product
 from markovx.chain.graphs import as_dense
 from markovx.hmm.batch import OnImpossible, solve
 from markovx.hmm.engine import Block, Engine, Pieces
@@ -48,7 +47,10 @@ def forecast(
 
 
 def _extend(out: Floats, transitions: Matrix) -> None:
-    """Fill in the steps after the first. A power of the matrix moves a whole run of them on."""
+    """Fill in the steps after the first. A power of the matrix moves a whole run of them on.
+
+    The rows are never rescaled: those of a model that may end sum to less than 1.
+    """
     (count, steps, n), done = out.shape, 1
     leap, span = transitions, 1  # leap is transitions ** span
     while done < steps:
@@ -59,7 +61,8 @@ def _extend(out: Floats, transitions: Matrix) -> None:
         # Squaring costs as much as n rows, and pays while the products are too small to be quick.
         is_small = count * span * n < _USUAL_CELLS and (isinstance(leap, np.ndarray) or n <= _FEW)
         if is_small and done >= 2 * span and count * (steps - done) > n:
-            leap, span = product(*[as_dense(leap)] * 2), 2 * span
+            dense = as_dense(leap)
+            leap, span = dense @ dense, 2 * span
 
 
 def _last_filters(

@@ -122,6 +122,13 @@ def test_filters_forecasts_and_streams_agree_with_posteriors(name):
         assert_allclose(list(map(model.stream().update, X)), filtered, atol=1e-12)
 
 
+def test_a_forecast_lacks_the_probability_that_the_root_has_ended():
+    coins = mx.emissions.Categorical([[0.9, 0.1], [0.2, 0.8]])
+    root = mx.Level([1, 0], [[0.5, 0.25], [0.25, 0.5]], [0.25, 0.25], coins)
+    ahead = mx.HHMM(root, censored=False).forecast([0, 1], 20)
+    assert_allclose(ahead.sum(axis=1), 0.75 ** np.arange(1, 21))
+
+
 def test_names_stand_for_all_their_nested_paths():
     model, _, odds = enumerated("shared", True)
     names = tuple(model.viterbi(X).path)
