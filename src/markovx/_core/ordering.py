@@ -16,7 +16,12 @@ from numpy.typing import NDArray
 from markovx._core.errors import DataError
 
 _DIGITS = re.compile(r"[0-9]+")
-_WHOLE_NUMBER = re.compile(r"(?<![0-9.,])[0-9]+")
+# The dash is a sign in "day -2", and a hyphen in "visit-2".
+_MINUS = r"(?:(?<![^\s=(])-)"
+_NUMBER = re.compile(rf"{_MINUS}?[0-9]+")
+_WHOLE_NUMBER = re.compile(rf"{_MINUS}?(?<![0-9.,])[0-9]+")
+_NEGATIVE_DECIMAL = re.compile(rf"{_MINUS}[0-9]*[.,][0-9]")
+_TWELVE_O_CLOCK = re.compile(r"(?<![0-9:.])12(?=([:.][0-9]+)*\s*[ap]\.?m\b)", re.IGNORECASE)
 _YEAR_OR_HOUR_FIRST = re.compile(r"[0-9]{4}\D|[0-9]{1,2}:[0-9]{2}\b")
 
 
@@ -45,24 +50,49 @@ def sortable(column: Any) -> NDArray[Any]:
 
 def _spelt(texts: list[str], name: Any) -> NDArray[Any]:
     """Return what distinct texts spell: numbers, ISO times, or the numbers within one pattern."""
-    for dtype in np.int64, np.float64:
-        with suppress(ValueError, OverflowError):
-            return np.array(texts, dtype)
-    is_time = _YEAR_OR_HOUR_FIRST.match(texts[0])
-    if is_time:
-        # numpy moves a time with an offset to UTC, and warns that it has.
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            return np.array(texts, np.datetime64).view(np.int64)
-    # Digits after a point keep their width in the pattern: ".5" and ".25" are not 5 and 25.
-    if len({_DIGITS.sub(_zeros, _WHOLE_NUMBER.sub("0", text)) for text in texts}) == 1:
-        keys = [tuple(map(int, _DIGITS.findall(text))) for text in texts]
-        if is_time or sum(len(set(place)) > 1 for place in zip(*keys, strict=True)) == 1:
-            places = {key: i for i, key in enumerate(sorted(keys))}
-            return np.array([places[key] for key in keys])
+    for read in _as_numbers, _as_times, _by_pattern:
+        if (numbers := read(texts)) is not None:
+            return numbers
     raise DataError(
         f"Column {name!r} holds text, such as {texts[0]!r} and {texts[-1]!r}, whose order in time "
         "is unknown. Convert it to numbers, dates or an ordered category."
     )
+
+
+def _as_numbers(texts: list[str]) -> NDArray[Any] | None:
+    if any("_" in text for text in texts):  # Python would read "2020_12" as 202012
+        return None
+    for dtype in np.int64, np.float64:
+        with suppress(ValueError, OverflowError):
+            numbers = np.array(texts, dtype)
+            return None if np.isnan(numbers).any() else numbers
+    return None
+
+
+def _as_times(texts: list[str]) -> NDArray[Any] | None:
+    if not _YEAR_OR_HOUR_FIRST.match(texts[0]):
+        return None
+    # numpy moves a time with an offset to UTC, if no space parts them, and warns that it has.
+    joined = [text.replace(" +", "+").replace(" -", "-") for text in texts]
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        times = np.array(joined, np.datetime64)
+        return None if np.isnat(times).any() else times.view(np.int64)
+    return None
+
+
+def _by_pattern(texts: list[str]) -> NDArray[Any] | None:
+    """Rank texts that differ only in one number, or in the numbers of a time."""
+    # Digits after a point keep their width in the pattern: ".5" and ".25" are not 5 and 25.
+    if len({_DIGITS.sub(_zeros, _WHOLE_NUMBER.sub("0", text)) for text in texts}) > 1:
+        return None
+    if any(map(_NEGATIVE_DECIMAL.search, texts)):
+        return None
+    keys = [tuple(map(int, _NUMBER.findall(_TWELVE_O_CLOCK.sub("0", text)))) for text in texts]
+    n_varying = sum(len(set(place)) > 1 for place in zip(*keys, strict=True))
+    if n_varying != 1 and not _YEAR_OR_HOUR_FIRST.match(texts[0]):
+        return None
+    places = {key: i for i, key in enumerate(sorted(keys))}
+    return np.array([places[key] for key in keys])
 
 
 def _zeros(digits: re.Match[str]) -> str:
