@@ -26,3 +26,16 @@ def test_the_answers_of_a_dense_one(monkeypatch, is_part):
     options = {"smoothing": 0.1, "max_iter": 4, "tolerance": None}
     assert_allclose(packed.refit(x, **options).history, dense.refit(x, **options).history)
     assert_allclose(packed.stream().update(x[1]), dense.filter(x[1:2])[0])
+
+
+@pytest.mark.parametrize("is_part", [False, True])
+def test_a_bayesian_fit_from_a_sparse_start(monkeypatch, is_part):
+    monkeypatch.setattr(categorical, "_MOST_TABULATED", 0)
+    x, bounds = np.array([0, 1, 0, 2, 3, 3, 1, 0]), []
+    for form in np.array, sparse.csr_array:
+        kind = Categorical(form([[0.5, 0.3, 0.2, 0], [0, 0.2, 0.3, 0.5]]))
+        kind = Independent([kind, Poisson([1, 2])]) if is_part else kind
+        model = mx.HHMM(mx.Level([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], 0, kind))
+        steps = np.column_stack([x, x]) if is_part else x
+        bounds.append(model.refit_variational(steps, max_iter=3, tolerance=None).lower_bound)
+    assert_allclose(*bounds)

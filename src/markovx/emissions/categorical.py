@@ -129,6 +129,9 @@ class Categorical(BuiltIn):
             steps, states, edges = self._by_symbol.find(encoded)
             n_edges = len(self._by_symbol.logs)
             return {"edges": np.bincount(edges, posteriors[steps, states], n_edges)}
+        return self._dense_statistics(encoded, posteriors)
+
+    def _dense_statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
         missing = self._encoder.missing
         counts = np.zeros((missing + 2, self.n_states))
         codes = encoded if self._unknown is None else np.minimum(encoded, missing + 1)

@@ -61,6 +61,14 @@ class _DirichletPrior(BuiltInPrior[Kind]):
 class CategoricalPrior(_DirichletPrior[Categorical]):
     """A Dirichlet distribution of each state's symbols, with `concentrations` of shape (N, K)."""
 
+    def updated(self, statistics: Sums, at: Emissions) -> Self:
+        """Return the posterior."""
+        if isinstance(at, Categorical) and "edges" in statistics:
+            counts = np.zeros(self.concentrations.shape)
+            counts[at._matrix.edges()[:2]] = statistics["edges"]
+            statistics = {"counts": counts.T}
+        return super().updated(statistics, at)
+
     def expected(self) -> Expected:
         """Return stand-in emissions whose logs are the expected ones."""
         return Tabulated(self.form, self._rows.expected())

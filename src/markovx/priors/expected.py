@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from markovx._core.observations import Raw, Shape
 from markovx._kernels.layout import Floats, pad_rows
 from markovx.emissions.base import BuiltIn, Emissions, Encoded
+from markovx.emissions.categorical import Categorical
 from markovx.emissions.family import Sums
 
 
@@ -71,9 +72,14 @@ class Rescored(Expected):
 class Tabulated(Expected):
     """Scores symbols by (N, K) `logs`."""
 
-    def __init__(self, base: Emissions, logs: Floats) -> None:
+    base: Categorical
+
+    def __init__(self, base: Categorical, logs: Floats) -> None:
         super().__init__(base)
         self.logs = logs
+
+    def _statistics(self, encoded: Encoded, posteriors: Floats) -> Sums:
+        return self.base._dense_statistics(encoded, posteriors)  # `logs` lack the zeros of `base`
 
     def _lookup_table(self) -> Floats:
         return np.vstack([self.logs.T, np.zeros(self.n_states)])
