@@ -186,3 +186,9 @@ def test_extreme_models_match_the_reference(isa, case, copies):
     best = by_reference(reference.viterbi, model, x).log_prob
     assert_allclose(model.path_log_prob(batch, model.viterbi(batch)), best, rtol=1e-12, atol=1e-12)
     assert np.isfinite(model.path_log_prob(batch, model.sample_paths(batch, rng=0))).all()
+
+
+def test_a_forbidden_move_rules_out_the_shortcut_of_posterior_decode(monkeypatch):
+    monkeypatch.delattr("markovx.hmm.posterior_decode._likeliest_states")
+    model = mx.HMM([0.4, 0.6], [[0, 1], [1, 0]], mx.emissions.Categorical([[1], [1]]))
+    assert model.posterior_decode([0, 0, 0]).indices.tolist() == [1, 0, 1]

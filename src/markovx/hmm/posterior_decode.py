@@ -1,7 +1,7 @@
 """The possible path with the most states expected to be right (Käll, Krogh and Sonnhammer, 2005).
 
-Each step's likeliest state, taken alone, may add up to a path that the model forbids. If so, this
-is Viterbi's algorithm with the posteriors as scores to add, over the moves that are possible.
+Each step's likeliest state, taken alone, may add up to a path that the model forbids. If it may,
+this is Viterbi's algorithm with the posteriors as scores to add, over the moves that are possible.
 """
 
 from __future__ import annotations
@@ -95,13 +95,14 @@ def posterior_decode(
     engine: Engine, data: Observations, on_impossible: OnImpossible, pool: Pool | None = None
 ) -> tuple[NDArray[np.int32], Any]:
     """Return the paths end to end, and their joint log probabilities with the data."""
-    if pool is None:
+    # Where any move is forbidden, the likeliest states nearly always make one somewhere.
+    if pool is None and len(engine.layouts.sources) == engine.n_states**2:
         path, totals = _likeliest_states(engine, data, on_impossible)
         log_prob = positions_log_prob(engine, data, path)
         if np.array_equal(log_prob == -np.inf, totals == -np.inf):
-            return path if on_impossible == "raise" else mask_impossible(
-                path, data, totals
-            ), log_prob
+            if on_impossible == "mask":
+                path = mask_impossible(path, data, totals)
+            return path, log_prob
     support = engine.support(_Scores(engine.emissions))
     path, _ = viterbi(support, _Posteriors(engine, data, pool), on_impossible)
     return path, positions_log_prob(engine, data, path)
