@@ -286,6 +286,21 @@ def test_the_data_is_left_as_it_was():
     assert_array_equal(x, before)
 
 
+def test_a_masked_entry_among_objects_is_a_gap():
+    model = mx.HMM([1], [[1]], mx.emissions.Gaussian([[0, 1]], variances=[[1, 1]]))
+    x = np.array([[1, 0], [None, 1]], object)
+    wanted, x[1, 0] = model.log_likelihood(x), np.ma.masked
+    assert model.log_likelihood(x) == pytest.approx(wanted)
+
+
+def test_a_large_integer_beside_a_float_keeps_its_value():
+    codes = mx.emissions.Categorical([[0.9, 0.1]], symbols=[2**60, 2**60 + 1])
+    parts = {"code": codes, "size": mx.emissions.Poisson([1])}
+    model = mx.HMM([1], [[1]], mx.emissions.Independent(parts))
+    frame = pd.DataFrame({"code": [2**60 + 1], "size": [0.0]})
+    assert model.log_likelihood(frame) == pytest.approx(np.log(0.1) - 1)
+
+
 def test_the_segments_of_a_batch():
     runs = mx.examples.casino().viterbi(mx.Sequences(["1234512345" + "6" * 9, "", "66"])).segments()
     assert [list(own) for own in runs] == [

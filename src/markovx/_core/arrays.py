@@ -86,16 +86,22 @@ def packed(values: Any, dtype: DTypeLike | None = None) -> NDArray[Any]:
 
 def join(parts: Sequence[NDArray[Any]], axis: int = 0) -> NDArray[Any]:
     """Concatenate arrays and their masks. If their kinds differ, the result holds objects."""
-    dtypes = {part.dtype for part in parts}
-    kinds = {dtype.kind for dtype in dtypes}
-    # numpy joins int64 and uint64 as floats, which would round them.
-    numeric = kinds <= set("biuf") and ("f" in kinds or np.result_type(*dtypes).kind != "f")
-    if len(kinds) > 1 and not numeric:
+    kinds = {part.dtype.kind for part in parts}
+    if len(kinds) > 1 and not (kinds <= set("biuf") and _join_exactly(parts)):
         parts = [part.astype(object) for part in parts]
     if any(is_masked(part) for part in parts if type(part) is not np.ndarray):
         joined: NDArray[Any] = np.ma.concatenate(parts, axis)  # type: ignore[no-untyped-call]
         return joined
     return np.concatenate(parts, axis)
+
+
+def _join_exactly(parts: Sequence[NDArray[Any]]) -> bool:
+    """Return whether numpy can join some numbers without rounding an integer to a float."""
+    dtypes = {part.dtype for part in parts}
+    if all(dtype.kind != "f" for dtype in dtypes):  # int64 and uint64 would make floats
+        return np.result_type(*dtypes).kind != "f"
+    integers = (np.asarray(part) for part in parts if part.dtype.kind in "iu" and part.size)
+    return all(max(-int(part.min()), int(part.max())) <= _EXACT_INTEGERS for part in integers)
 
 
 def same_values(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:

@@ -137,11 +137,10 @@ def _table(positions: dict[int, int]) -> tuple[int, Codes] | None:
 
 def as_floats(raw: Raw, shape: Shape) -> NDArray[np.float64]:
     """Return C-ordered float64 observations of shape (T, *shape), with NaN for what is missing."""
-    if type(raw) is ndarray and raw.dtype.hasobject:
-        raw = raw.tolist()
-    if type(raw) is list and len(shape) < 2:
-        floats = np.empty((len(raw), *shape))
-        if read_plain(raw, shape[0] if shape else 1, floats):
+    items = raw.tolist() if type(raw) is ndarray and raw.dtype.hasobject else raw
+    if type(items) is list and len(shape) < 2:
+        floats = np.empty((len(items), *shape))
+        if read_plain(items, shape[0] if shape else 1, floats):
             return floats
     array = raw if isinstance(raw, np.ndarray) else _stack(raw)
     if array is not None and array.dtype.kind in "biuf" and _fits(array.shape[1:], shape):
