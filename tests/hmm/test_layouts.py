@@ -302,14 +302,16 @@ def test_a_large_integer_beside_a_float_keeps_its_value():
 
 
 def test_the_segments_of_a_batch():
-    runs = mx.examples.casino().viterbi(mx.Sequences(["1234512345" + "6" * 9, "", "66"])).segments()
+    best = mx.examples.casino().viterbi(mx.Sequences(["1234512345" + "6" * 9, "", "66"]))
+    runs, flat = best.segments(), best.segments(flat=True)
+    assert type(runs) is list
     assert [list(own) for own in runs] == [
         [(0, 10, "fair"), (10, 19, "loaded")],
         [],
         [(0, 2, "loaded")],
     ]
-    assert (runs.sequence.tolist(), runs.stop.tolist()) == ([0, 0, 2], [10, 19, 2])
-    assert list(runs[-1]) == list(runs[1:][1]) == [(0, 2, "loaded")]
+    assert flat.sequence.tolist() == [0, 0, 2]
+    assert list(flat) == [*runs[0], *runs[2]]
 
 
 @pytest.mark.parametrize("library", [pd, pl])

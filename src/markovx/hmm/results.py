@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import starmap
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import true_or_false
 from markovx._core.kinds import is_masked
 from markovx._core.names import Names
 from markovx._core.notebook import MAX_PARTS, Labelled, Shown
@@ -45,34 +46,11 @@ class Segments(Shown):
         return Segment(self.start.item(i), self.stop.item(i), self.state.item(i))
 
 
-class BatchSegments(Sequence[Segments]):
-    """Reads like a list of each sequence's `Segments`, but makes only those that are asked for.
+@dataclass(frozen=True, eq=False)
+class FlatSegments(Segments):
+    """The runs of all the paths, end to end. `sequence` has the position of each one's own."""
 
-    Attributes
-    ----------
-    sequence, start, stop, state : arrays
-        The runs of all the sequences, each with the position of its own.
-    """
-
-    def __init__(self, runs: Segments, firsts: Indices) -> None:
-        self.start, self.stop, self.state, self._firsts = runs.start, runs.stop, runs.state, firsts
-        self.sequence = np.repeat(np.arange(len(self)), np.diff(firsts))
-
-    def __len__(self) -> int:
-        return len(self._firsts) - 1
-
-    def __getitem__(self, which: Any) -> Any:
-        chosen = range(len(self))[which]
-        if isinstance(chosen, range):
-            return [self[i] for i in chosen]
-        own = slice(self._firsts.item(chosen), self._firsts.item(chosen + 1))
-        return Segments(self.start[own], self.stop[own], self.state[own])
-
-    def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, list) and self[:] == other)
-
-    def __repr__(self) -> str:
-        return f"<{len(self.start):,} segments in {len(self):,} sequences>"
+    sequence: Indices
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -110,21 +88,22 @@ class Decoding(Shown):
             return self.indices.with_values(self._named(self.indices.values), name="state")
         return self._named(self.indices)
 
-    def segments(self) -> Any:
-        """Return the runs of equal states: `Segments`, or for a batch a sequence of them.
+    def segments(self, *, flat: bool = False) -> Any:
+        """Return the runs of equal states: `Segments`, or for a batch a list of them.
 
-        An impossible sequence has none.
+        An impossible sequence has none. With `flat`, one `FlatSegments` holds those of all the
+        sequences, which is much faster where they are many.
         """
-        return self._segments(None)
+        return self._segments(None, flat)
 
-    def _segments(self, stops: NDArray[np.bool_] | None) -> Any:
+    def _segments(self, stops: NDArray[np.bool_] | None, flat: bool) -> Any:
         """Return the runs, also cut after each of the steps that `stops` marks, end to end."""
         if isinstance(self.indices, Sequences):
-            flat, offsets = self.indices.values, self.indices.offsets
+            path, offsets = self.indices.values, self.indices.offsets
         else:
             *batch, length = self.indices.shape
-            flat, offsets = self.indices.ravel(), np.arange((batch or [1])[0] + 1) * length
-        states = np.asarray(flat)
+            path, offsets = self.indices.ravel(), np.arange((batch or [1])[0] + 1) * length
+        states = np.asarray(path)
         is_bound = np.ones(len(states) + 1, dtype=bool)
         np.not_equal(states[1:], states[:-1], out=is_bound[1:-1])
         is_bound[offsets] = True
@@ -132,14 +111,17 @@ class Decoding(Shown):
             is_bound[1:] |= stops
         bounds = np.flatnonzero(is_bound)
         start, stop = bounds[:-1], bounds[1:]
-        if is_masked(flat):
-            possible = ~np.ma.getmaskarray(flat)[start]
+        if is_masked(path):
+            possible = ~np.ma.getmaskarray(path)[start]
             start, stop = start[possible], stop[possible]
         firsts = np.searchsorted(start, offsets)
-        names, origin = self._states.take(states[start]), np.repeat(offsets[:-1], np.diff(firsts))
-        runs = Segments(start - origin, stop - origin, names)
-        is_batch = isinstance(self.indices, Sequences) or self.indices.ndim > 1
-        return BatchSegments(runs, firsts) if is_batch else runs
+        sequence = np.repeat(np.arange(len(offsets) - 1), np.diff(firsts))
+        names, origin = self._states.take(states[start]), offsets[sequence]
+        start, stop = start - origin, stop - origin
+        if true_or_false(flat, "flat"):
+            return FlatSegments(start, stop, names, sequence)
+        runs = [Segments(start[i:j], stop[i:j], names[i:j]) for i, j in pairwise(firsts.tolist())]
+        return runs if isinstance(self.indices, Sequences) or self.indices.ndim > 1 else runs[0]
 
     def _each(self) -> list[Decoding]:
         """Split the decoding of a batch into one for each sequence."""

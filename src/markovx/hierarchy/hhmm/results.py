@@ -93,14 +93,14 @@ class NestedDecoding(Decoding):
         """Return the name of each step's state on one level."""
         return self._on(level).path
 
-    def segments(self, level: int | None = None) -> Any:
+    def segments(self, level: int | None = None, *, flat: bool = False) -> Any:
         """Return the visits to the states on a level: `Segments`, or for a batch a list of them.
 
         Two visits in a row may be to the same state. Without `level` they are to the states that
         emit, named by their tuples. One of those that has no durations is visited for as long as
-        it moves to itself.
+        it moves to itself. With `flat`, one `FlatSegments` holds the visits of all the sequences.
         """
-        return (self if level is None else self._on(level))._segments(self._finishes(level))
+        return (self if level is None else self._on(level))._segments(self._finishes(level), flat)
 
     def _finishes(self, level: int | None) -> NDArray[np.bool_]:
         """Return whether a visit on a level finishes with each step, end to end."""
