@@ -3,6 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
+from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from markovx._kernels.branching cimport (
@@ -47,6 +48,26 @@ from markovx._kernels.panels cimport (
 )
 
 
+cdef enum:
+    BLOCK_ENTRIES = 1 << 14  # with a panel, these stay in the second-level cache
+    N_BUCKETS = 251
+
+
+cdef struct Choice:  # an action at a belief
+    double reward
+    Py_ssize_t first, last  # its branches
+
+
+cdef struct Block:  # beliefs that are backed up together, so that they share each pass of a panel
+    vector[Choice] choices
+    vector[Entry] entries
+    vector[Branch] branches
+    vector[Py_ssize_t] places  # of each branch in the three below
+    vector[Branch] grouped
+    vector[char] is_trio
+    vector[Best] bests
+
+
 @cython.final
 cdef class Vectors:
     cdef Panels table
@@ -82,45 +103,89 @@ cdef class Vectors:
     ):
         cdef Model m = model_of(tables)
         cdef Workspace work
+        cdef Block block
         cdef vector[Entry] room = vector[Entry](m.n_states)
-        cdef vector[Best] bests = vector[Best](m.n_observations)
-        cdef vector[char] is_trio = vector[char](m.n_observations)
-        cdef Py_ssize_t i, a
-        cdef Belief belief
-        cdef double value, top
+        cdef Py_ssize_t i, first = 0, most = m.emissions.starts[m.n_actions * m.n_states]
         cdef float_mode callers
         prepare(&work, &m)
+        # Branches point into the entries, which therefore must never move.
+        block.entries.reserve(min(BLOCK_ENTRIES + most, beliefs.shape[0] * most))
         with nogil:
             callers = enter_float_mode()
-            for i in range(beliefs.shape[0]):
-                belief, top = nonzeros(&beliefs[i, 0], m.n_states, room.data()), -INFINITY
-                for a in range(m.n_actions):
-                    branch(&m, belief, a, &work)
-                    value = expected(belief, m.rewards + a * m.n_states)
-                    value += m.discount * self.search(&work, bests.data(), is_trio.data())
-                    if value > top:
-                        top, actions[i] = value, a
-                        write_successors(&work, bests.data(), &successors[i, 0], m.n_observations)
-            leave_float_mode(callers)
+            try:
+                for i in range(beliefs.shape[0]):
+                    add_belief(&block, &m, nonzeros(&beliefs[i, 0], m.n_states, room.data()), &work)
+                    if block.entries.size() >= BLOCK_ENTRIES or i + 1 == beliefs.shape[0]:
+                        search(&block, &self.table)
+                        write_plans(&block, &m, &actions[first], &successors[first, 0])
+                        first = i + 1
+            finally:
+                leave_float_mode(callers)
 
-    cdef double search(self, Workspace* work, Best* bests, char* is_trio) noexcept nogil:
-        """Find each branch's best vector, a panel at a time so that it stays in cache."""
-        cdef Py_ssize_t panel, j, n_branches = work.branches.size()
-        cdef double total = 0
-        for j in range(n_branches):
-            bests[j] = Best(-INFINITY, 0)
-            is_trio[j] = j + 2 < n_branches and have_same_states(&work.branches[j])
-        for panel in range(n_panels(&self.table)):
-            j = 0
-            while j < n_branches:
-                if is_trio[j]:
-                    scan_three(&self.table, panel, &work.branches[j], bests + j)
-                else:
-                    scan(&self.table, panel, work.branches[j].belief, bests + j)
-                j += 3 if is_trio[j] else 1
-        for j in range(n_branches):
-            total += bests[j].value
-        return total
+
+cdef int add_belief(Block* block, const Model* m, Belief belief, Workspace* work) except -1 nogil:
+    cdef Py_ssize_t a, k
+    cdef Branch child
+    cdef Choice choice
+    for a in range(m.n_actions):
+        branch(m, belief, a, work)
+        choice.reward = expected(belief, m.rewards + a * m.n_states)
+        choice.first = block.branches.size()
+        for child in work.branches:
+            k = block.entries.size()
+            block.entries.insert(
+                block.entries.end(), child.belief.entries, child.belief.entries + child.belief.size
+            )
+            child.belief.entries = &block.entries[k]
+            block.branches.push_back(child)
+        choice.last = block.branches.size()
+        block.choices.push_back(choice)
+    return 0
+
+
+cdef int search(Block* block, Panels* table) except -1 nogil:
+    """Find each branch's best vector, a panel at a time so that it stays in cache."""
+    cdef Py_ssize_t panel, j, n = block.branches.size()
+    group_by_states(block)
+    block.bests.assign(n, Best(-INFINITY, 0))
+    block.is_trio.assign(n, False)
+    j = 0
+    while j + 2 < n:
+        block.is_trio[j] = have_same_states(&block.grouped[j])
+        j += 3 if block.is_trio[j] else 1
+    for panel in range(n_panels(table)):
+        j = 0
+        while j < n:
+            if block.is_trio[j]:
+                scan_three(table, panel, &block.grouped[j], &block.bests[j])
+            else:
+                scan(table, panel, block.grouped[j].belief, &block.bests[j])
+            j += 3 if block.is_trio[j] else 1
+    return 0
+
+
+cdef int group_by_states(Block* block) except -1 nogil:
+    """Sort the branches by a hash of their states. Those that read the same rows then meet."""
+    cdef Py_ssize_t starts[N_BUCKETS + 1]
+    cdef Py_ssize_t j, n = block.branches.size()
+    cdef Belief belief
+    cdef size_t key
+    memset(starts, 0, sizeof(starts))
+    block.places.resize(n)
+    block.grouped.resize(n)
+    for j in range(n):
+        belief = block.branches[j].belief
+        key = belief.entries[0].state + 1009 * belief.entries[belief.size - 1].state
+        block.places[j] = (key + 131 * belief.size) % N_BUCKETS
+        starts[block.places[j] + 1] += 1
+    for j in range(N_BUCKETS):
+        starts[j + 1] += starts[j]
+    for j in range(n):
+        key = block.places[j]
+        block.places[j] = starts[key]
+        block.grouped[starts[key]] = block.branches[j]
+        starts[key] += 1
+    return 0
 
 
 cdef bint have_same_states(const Branch* trio) noexcept nogil:
@@ -134,17 +199,40 @@ cdef bint have_same_states(const Branch* trio) noexcept nogil:
     return True
 
 
-cdef void write_successors(
-    Workspace* work, const Best* bests, int32_t* successors, Py_ssize_t n_observations
+cdef void write_plans(
+    Block* block, const Model* m, int32_t* actions, int32_t* successors
 ) noexcept nogil:
-    cdef Py_ssize_t j, likeliest = 0
-    for j in range(<Py_ssize_t>work.branches.size()):
-        if work.branches[j].probability > work.branches[likeliest].probability:
+    """Write each belief's best action and its successors, and empty the block."""
+    cdef Py_ssize_t i, a, j
+    cdef const Choice* choices
+    cdef double top, future
+    for i in range(<Py_ssize_t>block.choices.size() // m.n_actions):
+        choices, top, actions[i] = &block.choices[i * m.n_actions], -INFINITY, 0
+        for a in range(m.n_actions):
+            future = 0
+            for j in range(choices[a].first, choices[a].last):
+                future += block.bests[block.places[j]].value
+            if choices[a].reward + m.discount * future > top:
+                top, actions[i] = choices[a].reward + m.discount * future, a
+        write_successors(
+            block, choices[actions[i]], successors + i * m.n_observations, m.n_observations
+        )
+    block.entries.clear()
+    block.branches.clear()
+    block.choices.clear()
+
+
+cdef void write_successors(
+    Block* block, Choice choice, int32_t* successors, Py_ssize_t n_observations
+) noexcept nogil:
+    cdef Py_ssize_t j, likeliest = choice.first
+    for j in range(choice.first, choice.last):
+        if block.branches[j].probability > block.branches[likeliest].probability:
             likeliest = j
     for j in range(n_observations):
-        successors[j] = bests[likeliest].index
-    for j in range(<Py_ssize_t>work.branches.size()):
-        successors[work.branches[j].observation] = bests[j].index
+        successors[j] = block.bests[block.places[likeliest]].index
+    for j in range(choice.first, choice.last):
+        successors[block.branches[j].observation] = block.bests[block.places[j]].index
 
 
 def follow(
