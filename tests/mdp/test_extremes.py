@@ -50,6 +50,19 @@ def test_a_bound_that_cannot_be_tightened_is_a_warning_and_no_refusal():
         assert mdp.solve().values.tolist() == [-1e15, 0]
 
 
+def test_a_large_model_s_memory_is_used_again_only_when_nothing_sees_it():
+    def built(shift):
+        return mx.MDP(np.roll(np.eye(800), shift, axis=1)[np.newaxis], np.zeros(800), 0.5)
+
+    row = built(1).transitions[0, 0]
+    address = built(2).transitions.ctypes.data
+    assert row.argmax() == 1
+    third = built(3).transitions
+    assert (third.ctypes.data, third[0, 0].argmax(), third.sum()) == (address, 3, 800)
+    with pytest.raises(ValueError, match="read-only"):
+        third[0, 0, 0] = 1
+
+
 def test_q_cannot_be_changed_through_the_values():
     for values in (FOREST.solve().values, FOREST.solve_average().bias):
         with pytest.raises(ValueError, match="read-only"):

@@ -1,10 +1,11 @@
-"""Room for a chunk's tables and a kernel's working space, kept from one chunk to the next.
+"""Room for tables, working space and dense models, kept from one use to the next.
 
 An allocator may hand a table's pages back to the system as soon as it is freed, as Dask tells its
 workers' to. Touching fresh pages for every chunk can then take longer than the arithmetic.
 """
 
 from collections import deque
+from math import prod
 from weakref import finalize
 
 import numpy as np
@@ -13,9 +14,11 @@ from markovx._kernels.layout import Floats
 
 # In numbers. Allocators keep smaller blocks themselves, and larger ones are not worth holding.
 _LEAST, _USUAL, _MOST = 1 << 13, 1 << 19, 1 << 22
+_MOST_FOR_MODEL = 1 << 24
 
 _usual: deque[Floats] = deque(maxlen=8)
 _large: deque[Floats] = deque(maxlen=2)
+_last_model: deque[Floats] = deque(maxlen=1)
 
 
 def empty_table(n_rows: int, n_columns: int) -> Floats:
@@ -23,14 +26,24 @@ def empty_table(n_rows: int, n_columns: int) -> Floats:
     size = n_rows * n_columns
     if not _LEAST <= size <= _MOST:
         return np.empty((n_rows, n_columns))
-    spare = _usual if size <= _USUAL else _large
+    return _lent(_usual if size <= _USUAL else _large, (n_rows, n_columns), _MOST)
+
+
+def empty_parameters(shape: tuple[int, ...]) -> Floats:
+    """Do the same for a model, which may live long, and so takes only room of its own size."""
+    size = prod(shape)
+    return _lent(_last_model, shape, size) if _USUAL < size <= _MOST_FOR_MODEL else np.empty(shape)
+
+
+def _lent(spare: deque[Floats], shape: tuple[int, ...], most: int) -> Floats:
+    size = prod(shape)
     try:
         room = spare.pop()
     except IndexError:
         room = np.empty(0)
-    if len(room) < size:
+    if not size <= len(room) <= most:
         room = np.empty(max(size, _USUAL))
     # Through a memoryview, views of the table keep `lent` alive, and not just `room`.
     lent = np.frombuffer(room.data, count=size)
     finalize(lent, spare.append, room)
-    return lent.reshape(n_rows, n_columns)
+    return lent.reshape(shape)

@@ -23,7 +23,14 @@ class Backups:
     def q_values(self, values: Floats, out: Floats, first: int, last: int) -> None:
         """Write the backup of every action."""
 
-    def start(self, out: Floats, policy: _Int32s, ceilings: NDArray[np.float32] | None) -> None:
+    def start(
+        self,
+        out: Floats,
+        policy: _Int32s,
+        ceilings: NDArray[np.float32] | None,
+        first: int,
+        last: int,
+    ) -> None:
         """Write each state's best reward and its action, and all the rewards as ceilings."""
 
     def challenge(

@@ -133,7 +133,7 @@ cdef class Backups:
                 for a in range(self.n_actions):
                     q[s * self.n_actions + a] = self.backup(s, a, v)
 
-    def start(self, out, policy, ceilings):
+    def start(self, out, policy, ceilings, Py_ssize_t first, Py_ssize_t last):
         cdef double* best = doubles(out)
         cdef int32_t* actions = int32s(policy)
         cdef float* ceiling = floats(ceilings)
@@ -141,7 +141,7 @@ cdef class Backups:
         cdef double top
         cdef Py_ssize_t s, a, choice
         with nogil:
-            for s in range(self.n_states):
+            for s in range(first, last):
                 rewards, top, choice = self.rewards + s * self.n_actions, -INFINITY, 0
                 for a in range(self.n_actions):
                     top = max(top, rewards[a])
@@ -149,7 +149,7 @@ cdef class Backups:
                     choice = a if rewards[a] == top else choice
                 best[s], actions[s] = top, choice
             if ceiling:
-                for s in range(self.n_states * self.n_actions):
+                for s in range(first * self.n_actions, last * self.n_actions):
                     ceiling[s] = rounded_up(self.rewards[s])
 
     def challenge(

@@ -27,7 +27,7 @@ T = TypeVar("T")
 Policy = NDArray[np.int32]
 
 EPSILON = float(np.finfo(np.float64).eps)
-# About half a millisecond of multiply-adds.
+# At most half a millisecond of multiply-adds.
 _CHUNK_ENTRIES = 1 << 19
 _LEAST_SPARSE_STATES = 200
 _MOST_SPARSE_DENSITY = 0.05
@@ -85,7 +85,7 @@ class Bellman:
     def myopic(self, ceilings: NDArray[np.float32] | None = None) -> tuple[Floats, Policy]:
         """Return each state's best reward, and the first action that earns it."""
         best, policy = np.empty(self.n_states), np.empty(self.n_states, np.int32)
-        self.kernel.start(best, policy, ceilings)
+        self.over_states(partial(self.kernel.start, best, policy, ceilings), self.rewards.size)
         return best, policy
 
     def rewards_of(self, policy: Policy) -> Floats:
@@ -111,7 +111,8 @@ class Bellman:
 
     def over_states(self, work: Callable[[int, int], T], n_entries: int) -> list[T]:
         """Run `work` on ranges of states that together read about `n_entries` numbers."""
-        n_chunks = min(max(n_entries // _CHUNK_ENTRIES, 1), self.n_states)
+        # A power of two divides evenly among the usual numbers of threads.
+        n_chunks = min(1 << (n_entries // _CHUNK_ENTRIES).bit_length(), self.n_states)
         spans = list(pairwise(self.n_states * i // n_chunks for i in range(n_chunks + 1)))
         return run_chunks(lambda i: work(*spans[i]), n_chunks, description="Backing up")
 

@@ -105,8 +105,9 @@ def read_rewards(
         )
     if allowed is not None and not allowed.all():
         table[~allowed] = 0
-    rule = _RULE if allowed is None else f"{_RULE}. To forbid an action, use allowed="
-    _check_cells((table > -_LARGEST) & (table < _LARGEST), table, states, actions, "rewards", rule)
+    if not -_LARGEST < table.min() <= table.max() < _LARGEST:
+        rule = _RULE if allowed is None else f"{_RULE}. To forbid an action, use allowed="
+        _check_cells(np.abs(table) < _LARGEST, table, states, actions, "rewards", rule)
     return read_only(np.ascontiguousarray(table))
 
 

@@ -13,6 +13,7 @@ from markovx._core.errors import ModelError
 from markovx._core.kinds import is_frame, is_sparse
 from markovx._core.labelled import Floats, Matrix, labels_of
 from markovx._core.names import Names
+from markovx._core.recycling import empty_parameters
 from markovx._core.stochastic import StochasticMatrix, read_only, state_names
 from markovx._core.threads import run_chunks
 from markovx.chain.graphs import Graph, Mask, as_graph
@@ -41,7 +42,7 @@ class Stack:
         shape = len(actions), len(rows), len(columns)
         # Arrays are copied straight into their places.
         is_dense = all(isinstance(part, np.ndarray) and part.shape == shape[1:] for part in parts)
-        block = np.empty(shape) if is_dense else None
+        block = empty_parameters(shape) if is_dense else None
         used = None if allowed is None or allowed.all() else allowed.T
 
         def check(a: int) -> Matrix:
