@@ -10,8 +10,6 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
 import markovx as mx
-from harness.machine import best_time
-from harness.row import SHARE_OF_LIMIT
 from markovx.reference import mdp as reference
 from markovx.reference.stochastic import distribution
 from peers.mdp import SETTINGS, quantecon_arguments, quantecon_values
@@ -60,38 +58,52 @@ def compare(row, mdp, settings):
     assert_allclose(ours.values, row.peer("QuantEcon", fastest), rtol=0, atol=2 * TOLERANCE)
 
 
-@pytest.mark.parametrize("kind", ["corner", "inside", "walls", "hills"])
+@pytest.mark.parametrize("kind", ["corner", "inside"])
 def test_grid(row, kind):
+    """Grid of 316 x 316 at discount 0.95."""
+    compare(row, grid(316, kind, 0.95), SETTINGS)
+    row.expect_speedup(3)
+
+
+@pytest.mark.parametrize("kind", ["walls", "hills"])
+def test_rough_grid(row, kind):
+    """The same grid with {kind}."""
     compare(row, grid(316, kind, 0.95), SETTINGS)
     row.expect_speedup(3)
 
 
 @pytest.mark.parametrize("kind", ["corner", "inside"])
 def test_patient_grid(row, kind):
+    """Grid of 316 x 316 at discount 0.999."""
     compare(row, grid(316, kind, 0.999), SETTINGS[:3])
     row.expect_speedup(5)
 
 
 def test_random(row):
+    """Random: 100,000 states, 10 actions, 10 successors."""
     compare(row, random_model(100_000, 10, 10), SETTINGS[1:])
     row.expect_speedup(2)
 
 
 def test_dense(row):
-    """A model owns its arrays and QuantEcon's does not, so one copy of them is the limit."""
+    """Dense: 500 states, 20 actions.
+
+    A model owns its arrays and QuantEcon's does not, so one copy of them is the limit.
+    """
     mdp = random_model(500, 20)
     compare(row, mdp, SETTINGS[1:])
+    row.limited_by(bytes=2 * mdp.transitions.nbytes)
     row.expect_speedup(2)
-    share = best_time(mdp.transitions.copy) / row.figures()["ours"]
-    row.expect(f"a bare copy takes {share:.0%} as long", share >= SHARE_OF_LIMIT)
 
 
 def test_two_threads(row):
+    """Random: 200,000 states, on two threads."""
     call = building_and_solving(random_model(200_000, 10, 10))
     np.testing.assert_array_equal(row.ours(call).values, row.expect_two_threads(call).values)
 
 
 def test_checking(row):
+    """Checking and scaling a dense matrix."""
     weights = np.random.default_rng(0).random((300, 300))
     ours = row.ours(lambda: mx.MarkovChain(weights, normalize=True), units=300**2, unit="entry")
     first = weights[0].tolist()
@@ -102,6 +114,7 @@ def test_checking(row):
 
 @pytest.mark.parametrize("successors", [1, 3])
 def test_memory(row, successors):
+    """Memory to solve a million states with 10 actions."""
     mdp = random_model(1_000_000, 10, successors)
     size = mdp.rewards.nbytes + sum(
         m.data.nbytes + m.indices.nbytes + m.indptr.nbytes for m in mdp.transitions
@@ -110,10 +123,11 @@ def test_memory(row, successors):
     assert mdp.solve().converged
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    row.expect_at_most(peak / size, 1, f"times the model's {size / 2**20:.0f} MiB")
+    row.expect_at_most(peak / size, 1, "times the model's size")
 
 
 def test_backup(row):
+    """A backup of 60 states and 4 actions."""
     mdp = random_model(60, 4)
     ours = row.ours(lambda: mdp.solve_finite(10), units=10, unit="backup")
     q = row.reference(
@@ -123,6 +137,7 @@ def test_backup(row):
 
 
 def test_q_learning(row):
+    """Q-learning."""
     mdp, rng = random_model(30, 4).replace(discount=0.5), np.random.default_rng(0)
     ours = row.ours(lambda: mdp.learn(10**6, exploration=1, rng=0), units=10**6, unit="step")
     q = row.reference(

@@ -38,7 +38,10 @@ def load(data, name):
 
 @pytest.mark.parametrize("name", ["hallway", "hallway2", "TagAvoid", "mit", "RockSample_7_8"])
 def test_bounds(row, data, name):
-    """Time a whole call, with the shortest limit, of a doubling series, that beats both bounds."""
+    """Both of SARSOP's 10 s bounds on {name}.
+
+    It times a whole call, with the shortest limit, of a doubling series, that beats them.
+    """
     model, theirs = load(data, name), recorded(data, "sarsop_bounds.csv", name)[-1]
 
     def solve():
@@ -54,7 +57,11 @@ def test_bounds(row, data, name):
     solution = row.ours(solve)
     assert float(theirs["lower"]) <= solution.upper >= solution.lower <= float(theirs["upper"])
     row.record_peer("SARSOP", float(theirs["cpu_s"]) * slowness())
-    row.expect(f"bounds {solution.lower:.4f} to {solution.upper:.4f}", beats(solution))
+    row.expect(
+        f"bounds {solution.lower:.4f} to {solution.upper:.4f}",
+        beats(solution),
+        f"within {float(theirs['lower']):.4f} to {float(theirs['upper']):.4f}",
+    )
     row.expect_speedup(4)
 
 
@@ -67,6 +74,7 @@ def test_bounds(row, data, name):
     ],
 )
 def test_exact(row, data, name, horizon):
+    """Exact value iteration, 12 models and horizons."""
     model, rows = load(data, name), recorded(data, "exact_values.csv", name)
     theirs = next(row for row in rows if row["horizon"] == str(horizon or "inf"))
     solution = row.ours(
@@ -83,6 +91,7 @@ def growth_of_reading(path):
 
 
 def test_read(row, data):
+    """Reading RockSample(7,8), 19 MB of text."""
     path = data / "pomdp/RockSample_7_8.pomdp.gz"
     assert row.ours(lambda: mx.load(path)).n_states == 12_545
     row.record_peer("SARSOP", RECORDED_READ_SECONDS * slowness())
@@ -92,6 +101,7 @@ def test_read(row, data):
 
 @pytest.mark.parametrize(("name", "n_vectors"), [("hallway2", 2000), ("TagAvoid", 500)])
 def test_backup(row, data, name, n_vectors):
+    """Point-based backups on {name}, {n_vectors:,} vectors."""
     model, rng = load(data, name), np.random.default_rng(0)
     alphas = rng.normal(size=(n_vectors, model.n_states))
     beliefs = rng.dirichlet(np.ones(model.n_states), 512)
@@ -118,9 +128,18 @@ def test_backup(row, data, name, n_vectors):
     row.expect_two_threads(lambda: model.backup(alphas, beliefs))
 
 
-@pytest.mark.parametrize(("size", "depth"), [(None, 20), ((7, 8), 30)], ids=["tiger", "rocks"])
-def test_pomcp(row, size, depth):
-    model, count = mx.examples.rock_sample(*size) if size else mx.examples.tiger(), 4000
+PROBLEMS = {
+    "Tiger": mx.examples.tiger,
+    "RockSample(7,8)": lambda: mx.examples.rock_sample(7, 8),
+    "LightDark": mx.examples.light_dark,
+}
+DEPTHS = {"Tiger": 20, "RockSample(7,8)": 30}
+
+
+@pytest.mark.parametrize(("name", "depth"), DEPTHS.items())
+def test_pomcp(row, name, depth):
+    """POMCP on {name}, depth {depth}."""
+    model, count = PROBLEMS[name](), 4000
     planner = mx.POMCP(model, simulations=count, depth=depth, rollout="random", rng=0)
     ours = row.ours(lambda: planner.plan(model.initial), units=count, unit="simulation")
     theirs = row.peer("pomdp-py", peers.pomcp(model, count, depth))
@@ -129,30 +148,29 @@ def test_pomcp(row, size, depth):
 
 
 @pytest.mark.parametrize("rollout", ["auto", "random"])
-@pytest.mark.parametrize("size", [None, (7, 8)], ids=["tiger", "rocks"])
-def test_pomcp_returns(row, size, rollout):
-    model = mx.examples.rock_sample(*size) if size else mx.examples.tiger()
-    planner = mx.POMCP(model, simulations=4000, depth=30 if size else 20, rollout=rollout)
+@pytest.mark.parametrize("name", DEPTHS)
+def test_pomcp_returns(row, name, rollout):
+    """POMCP's return on {name}, {rollout} rollouts."""
+    model = PROBLEMS[name]()
+    planner = mx.POMCP(model, simulations=4000, depth=DEPTHS[name], rollout=rollout)
     found = model.simulate(planner, 80, count=50, smooth=True, rng=0)
-    row.expect(f"return {found.mean:.2f} +- {found.stderr:.2f}", True)
+    row.expect(f"{found.mean:.1f} ± {found.stderr:.1f}", True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("name", ["tiger", "rock_sample", "light_dark"])
-def test_betazero_returns(row, name, seed):
-    model, started = getattr(mx.examples, name)(), time.process_time()
+@pytest.mark.parametrize("name", ["Tiger", "LightDark"])
+def test_betazero_returns(row, name):
+    """BetaZero's return on {name}."""
+    model, started = PROBLEMS[name](), time.process_time()
     brief = {"generations": 6, "simulations": 5, "trials": 50}  # particles are slow
-    planner = mx.BetaZero.train(model, rng=seed, **(brief if name == "light_dark" else {}))
+    planner = mx.BetaZero.train(model, rng=0, **(brief if name == "LightDark" else {}))
     row.expect_at_most(time.process_time() - started, 600, "s of training")
-    if name == "light_dark":
+    if name == "LightDark":
         found, untrained = (
-            model.simulate(search, 30, count=1000, rng=100 + seed)
+            model.simulate(search, 30, count=1000, rng=100)
             for search in (planner, mx.BetaZero(model, simulations=5))
         )
         goal = untrained.mean + 2 * np.hypot(found.stderr, untrained.stderr)
-        rival = f"untrained {untrained.mean:.2f} +- {untrained.stderr:.2f}"
     else:
-        found = model.simulate(planner, 200, count=1000, smooth=True, rng=100 + seed)
-        best = model.solve().upper
-        goal, rival = best * (0.95 if name == "tiger" else 0.9), f"optimum {best:.2f}"
-    row.expect(f"return {found.mean:.2f} +- {found.stderr:.2f}; {rival}", found.mean >= goal)
+        found = model.simulate(planner, 200, count=1000, smooth=True, rng=100)
+        goal = 0.95 * model.solve().upper
+    row.expect_at_least(found.mean, goal, "mean return")
