@@ -50,6 +50,11 @@ class Backups:
         bounds each backup from above, which spares most of them; those computed renew theirs.
         """
 
+    def improve(
+        self, values: Floats, out: Floats, policy: _Int32s, slack: float, first: int, last: int
+    ) -> tuple[float, float]:
+        """Write the best backups, and otherwise do as `challenge` does, without sparing any."""
+
     def relax(
         self, values: Floats, policy: _Int32s, offset: float, slack: float, backward: bool
     ) -> float:

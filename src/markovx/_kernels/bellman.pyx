@@ -194,29 +194,50 @@ cdef class Backups:
                 low, high = min(low, backed[s] - v[s]), max(high, backed[s] - v[s])
         return low, high
 
+    def improve(self, values, out, policy, double slack, Py_ssize_t first, Py_ssize_t last):
+        cdef const double* v = doubles(values)
+        cdef double* backed = doubles(out)
+        cdef int32_t* actions = int32s(policy)
+        cdef double held, low = INFINITY, high = -INFINITY
+        cdef Py_ssize_t s
+        with nogil:
+            for s in range(first, last):
+                backed[s] = self.choose(s, v, slack, actions + s, &held)
+                low, high = min(low, backed[s] - v[s]), max(high, backed[s] - v[s])
+        return low, high
+
     def relax(self, values, policy, double offset, double slack, bint backward):
         cdef double* v = doubles(values)
         cdef int32_t* actions = int32s(policy)
-        cdef double q, held, best, change, most = 0
-        cdef Py_ssize_t i, s, a, choice
+        cdef double held, change, most = 0
+        cdef Py_ssize_t i, s
         cdef float_mode callers
         with nogil:
             callers = enter_float_mode()
             for i in range(self.n_states):
                 s = self.n_states - 1 - i if backward else i
-                choice, best, held = 0, -INFINITY, 0
-                for a in range(self.n_actions):
-                    q = self.backup(s, a, v)
-                    held = q if a == actions[s] else held
-                    choice = a if q > best else choice
-                    best = max(best, q)
-                if best > held + slack:
-                    actions[s], held = choice, best
+                self.choose(s, v, slack, actions + s, &held)
                 change = held - offset - v[s]
                 most = max(most, fabs(change))
                 v[s] += change * self.repeats(s, actions[s])
             leave_float_mode(callers)
         return most
+
+    cdef inline double choose(
+        self, Py_ssize_t state, const double* values, double slack, int32_t* action, double* held
+    ) noexcept nogil:
+        """Return the best backup. Switch to it if it gains over `slack`, and write the one held."""
+        cdef double q, own = 0, best = -INFINITY
+        cdef Py_ssize_t a, choice = 0
+        for a in range(self.n_actions):
+            q = self.backup(state, a, values)
+            own = q if a == action[0] else own
+            choice = a if q > best else choice
+            best = max(best, q)
+        if best > own + slack:
+            action[0], own = choice, best
+        held[0] = own
+        return best
 
     cdef inline double repeats(self, Py_ssize_t state, Py_ssize_t action) noexcept nogil:
         """Return the discounted number of steps before a state is left, or 1 if that is huge."""

@@ -100,16 +100,30 @@ cdef inline void predict(
     """Leave the next state's distribution in `by_state`, and its support in `reached`."""
     cdef double* predicted = work.by_state.data()
     cdef Py_ssize_t i, k, row, target
+    cdef const double* moves
     cdef double weight
+    cdef bint has_full_row = False
     work.reached.clear()
     for i in range(belief.size):
         row = action * m.n_states + belief.entries[i].state
+        if m.transitions.starts[row + 1] - m.transitions.starts[row] == m.n_states:
+            moves = m.transitions.weights + m.transitions.starts[row]
+            weight = belief.entries[i].weight
+            for target in range(m.n_states):  # without indices, this is vectorised
+                predicted[target] += weight * moves[target]
+            has_full_row = True
+            continue
         for k in range(m.transitions.starts[row], m.transitions.starts[row + 1]):
             target = m.transitions.columns[k]
             weight = belief.entries[i].weight * m.transitions.weights[k]
             if predicted[target] == 0 and weight > 0:
                 work.reached.push_back(target)
             predicted[target] += weight
+    if has_full_row:
+        work.reached.clear()
+        for target in range(m.n_states):
+            if predicted[target] > 0:
+                work.reached.push_back(target)
 
 
 cdef inline void branch(

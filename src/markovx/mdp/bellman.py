@@ -29,6 +29,7 @@ Policy = NDArray[np.int32]
 EPSILON = float(np.finfo(np.float64).eps)
 # At most half a millisecond of multiply-adds.
 _CHUNK_ENTRIES = 1 << 19
+_MOST_UNSPARED_ENTRIES = 16  # for each state; keeping ceilings would cost more than these
 _LEAST_SPARSE_STATES = 200
 _MOST_SPARSE_DENSITY = 0.05
 
@@ -94,8 +95,9 @@ class Bellman:
 
     def matrix_of(self, policy: Policy) -> Matrix:
         """Return the transitions of each state's action."""
-        groups = [np.flatnonzero(policy == a) for a in range(self.n_actions)]
-        parts: list[Any] = [m[states] for m, states in zip(self.matrices, groups, strict=True)]
+        used = np.flatnonzero(np.bincount(policy))
+        groups = [np.flatnonzero(policy == a) for a in used]
+        parts: list[Any] = [self.matrices[a][rows] for a, rows in zip(used, groups, strict=True)]
         places = np.argsort(np.concatenate(groups), kind="stable")
         if self.is_dense:
             return np.concatenate(parts)[places]
@@ -140,14 +142,17 @@ class Follower:
         self.bellman, self.policy = bellman, policy
         self._rows: PolicyRows = bellman.build.PolicyRows(bellman.kernel, bellman.slots)
         self._n_entries = bellman.n_entries // bellman.n_actions
-        self.refresh()
+        self._is_stale = True
 
     def refresh(self) -> None:
-        """Catch up with changes that were made to `policy` in place."""
-        self.bellman.over_states(partial(self._rows.take_up, self.policy), self._n_entries)
+        """Note that `policy` was changed in place."""
+        self._is_stale = True
 
     def follow(self, values: Floats) -> Backup:
         """Back up each state's own action."""
+        if self._is_stale:
+            self.bellman.over_states(partial(self._rows.take_up, self.policy), self._n_entries)
+            self._is_stale = False
         out = np.empty(len(values))
         work = partial(self._rows.follow, values, out)
         return _merged(out, self.bellman.over_states(work, self._n_entries))
@@ -162,7 +167,8 @@ class Greedy(Follower):
     """
 
     def __init__(self, bellman: Bellman, policy: Policy | None = None) -> None:
-        self._ceilings = np.empty(bellman.rewards.shape, np.float32)
+        spares = bellman.n_entries > _MOST_UNSPARED_ENTRIES * bellman.n_states
+        self._ceilings = np.empty(bellman.rewards.shape, np.float32) if spares else None
         best, myopic = bellman.myopic(self._ceilings)
         self.first = Backup(best, float(best.min()), float(best.max()))  # the backup of zeros
         self._previous, self._drift = np.zeros(bellman.n_states), 0.0
@@ -170,18 +176,28 @@ class Greedy(Follower):
 
     def improve(self, values: Floats, slack: float = 0.0) -> Backup:
         """Back up `values`, and switch to actions that are better by more than `slack`."""
+        bellman, policy = self.bellman, self.policy
+        if self._ceilings is None:
+            out = np.empty(len(values))
+            work = partial(bellman.kernel.improve, values, out, policy, slack)
+            changes = bellman.over_states(work, bellman.n_entries)
+        else:
+            out, drift = self.follow(values).values, self._drift_to(values)
+            work = partial(
+                bellman.kernel.challenge, values, out, policy, self._ceilings, drift, slack
+            )
+            changes = bellman.over_states(work, bellman.n_entries // 4)
+        self.refresh()
+        return _merged(out, changes)
+
+    def _drift_to(self, values: Floats) -> float:
+        """Return the most that any Q-value has risen since the first backup."""
         bellman, previous = self.bellman, self._previous
         self._drift += 2 * (bellman.noise(values) + bellman.noise(previous))
         rise = float(np.subtract(values, previous, out=previous).max())
         self._drift += bellman.discount * rise + 4 * EPSILON * abs(self._drift)
         previous[:] = values
-        out = self.follow(values).values
-        work = partial(
-            bellman.kernel.challenge, values, out, self.policy, self._ceilings, self._drift, slack
-        )
-        changes = bellman.over_states(work, bellman.n_entries // 4)
-        self.refresh()
-        return _merged(out, changes)
+        return self._drift
 
 
 def compact(matrices: Sequence[Matrix]) -> Sequence[Matrix]:

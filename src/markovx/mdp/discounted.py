@@ -33,6 +33,7 @@ from markovx.mdp.sweeping import Sweeps
 _WINDOW = 4  # sweeps over which the rate of mixing is judged
 _MOST_STALLS = 8
 _ROUNDS_PER_ELIMINATION = 6
+_ELIMINATION_OVERHEAD, _ELIMINATION_SPEED = 500_000, 50  # in terms of a sweep's multiply-adds
 _MODIFIED_SWEEPS = 20
 _UNDERFLOW = 1e-300  # below this, rounding error is no longer relative
 
@@ -109,6 +110,9 @@ class _Automatic:
         self._sweeps: Sweeps | None = None
         self._span = np.inf
         self._n_stalls = 0
+        # With many actions and few states, a sweep costs more than an elimination.
+        elimination = _ELIMINATION_OVERHEAD + greedy.bellman.n_states**3 / _ELIMINATION_SPEED
+        self._n_rounds = _ROUNDS_PER_ELIMINATION if greedy.bellman.n_entries < elimination else 0
 
     def __call__(self, backup: Backup) -> Floats:
         greedy, bellman, goal = self._greedy, self._greedy.bellman, self._goal
@@ -121,11 +125,11 @@ class _Automatic:
             if is_quick and self._n_stalls < _MOST_STALLS:
                 return backup.values
             self._sweeps = Sweeps(greedy)
-            if not bellman.is_dense:
+            if self._n_rounds and not bellman.is_dense:
                 # On a grid, an elimination costs about as much as these rounds.
                 return self._sweeps.start(math.isqrt(bellman.n_states) // 10 + 1, goal)
         self._sweeps.restart(*_split_values(greedy, backup.values))
-        return self._sweeps.run(_ROUNDS_PER_ELIMINATION, goal)
+        return self._sweeps.run(self._n_rounds, goal)
 
 
 def _value_iteration(greedy: Greedy, goal: float) -> Proposer:

@@ -367,7 +367,7 @@ class MDP(DecisionProcess):
         starts = Rows.of_vector(self._start(start)).draw(np.zeros(n_runs, np.int32), generator)
         states, actions = walk(self._bellman.matrices, starts, steps, generator)
         rewards = self._rewards[states[:, :-1], actions]
-        returns = rewards @ self._discount ** np.arange(steps)
+        returns = simulation.discounted(rewards, self._discount)
         parts = self._states.take(states), self._actions.take(actions), rewards, returns
         return Episodes(*(part[0] if count is None else part for part in parts))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,8 +68,8 @@ def by_state(policy: Any, states: Names | None = None) -> Any:
 def mixed(matrices: Sequence[Matrix], weights: Floats) -> Matrix:
     """Return the transitions under a policy."""
     total: Any = None
-    for matrix, column in zip(matrices, weights.T, strict=True):
-        part = matrix * column[:, np.newaxis]
+    for a in np.flatnonzero(weights.any(axis=0)):
+        part = matrices[a] * weights[:, a, np.newaxis]
         part = as_graph(part) if is_sparse(part) else part
         total = part if total is None else total + part
     result: Matrix = total
@@ -80,8 +80,12 @@ def _weights(policy: Any, states: Names, actions: Names) -> Floats:
     if actions.find(policy) is not None or isinstance(policy, str) or not np.iterable(policy):
         return _certain(np.full(len(states), position_of(policy, actions, "policy")), actions)
     if isinstance(policy, Mapping):
+        if not any(isinstance(choice, Mapping) for choice in policy.values()):
+            weights = np.zeros((len(states), len(actions)))
+            weights[_positions(policy, states), _positions(policy.values(), actions)] = 1
+            return weights
         used = np.zeros(len(states), dtype=bool)
-        used[[position_of(state, states, "policy") for state in policy]] = True
+        used[_positions(policy, states)] = True
         rows = {state: _row(choice, actions) for state, choice in policy.items()}
         return as_dense(StochasticMatrix(rows, states, actions, "policy", used=used).value).copy()
     if _is_table(policy, actions):
@@ -91,11 +95,15 @@ def _weights(policy: Any, states: Names, actions: Names) -> Floats:
         raise ModelError(
             f"policy has {len(names)} actions, but needs one for each of the {len(states)} states."
         )
+    return _certain(_positions(names, actions), actions)
+
+
+def _positions(listed: Collection[Any], names: Names) -> Indices:
     try:
-        return _certain(np.fromiter(map(actions.positions.__getitem__, names), np.intp), actions)
+        return np.fromiter(map(names.positions.__getitem__, listed), np.intp)
     except (KeyError, TypeError):
-        unknown = next(name for name in names if actions.find(name) is None)
-        raise ModelError(f"In policy: {actions.describe_unknown(unknown)}") from None
+        unknown = next(name for name in listed if names.find(name) is None)
+        raise ModelError(f"In policy: {names.describe_unknown(unknown)}") from None
 
 
 def _row(choice: Any, actions: Names) -> Any:

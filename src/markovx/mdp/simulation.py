@@ -30,6 +30,15 @@ def rows_of(graph: Graph) -> Rows:
     return Rows(sources_of(graph).astype(np.intp), graph.indices.astype(np.intp), graph.data)
 
 
+def discounted(rewards: Floats, discount: float) -> Floats:
+    """Return the discounted sum of each row."""
+    steps = rewards.shape[1]
+    if 0 < discount < 1:
+        # Powers that underflow add nothing, and take longer than the simulation.
+        steps = min(steps, int(np.log(np.finfo(np.float64).tiny) / np.log(discount)) + 1)
+    return rewards[:, :steps] @ discount ** np.arange(steps)
+
+
 def stacked(policies: Sequence[Graph]) -> Graph:
     """Return options' policies one below another. Each covers the choices before its own option."""
     from scipy.sparse import csr_array, vstack
@@ -51,7 +60,9 @@ def walk(
     n = len(weights)
     actions, states = np.nonzero(weights.T)
     choosing = csr_array((weights[states, actions], (states, np.arange(len(states)))))
-    moving = vstack([as_graph(m[weights[:, a] > 0]) for a, m in enumerate(matrices)])
+    moving = vstack(
+        [as_graph(m[weights[:, a] > 0]) for a, m in enumerate(matrices) if weights[:, a].any()]
+    )
     graph = as_graph(block_array([[None, choosing], [moving, None]], format="csr"))
     paths = rows_of(graph).walk(starts, 2 * steps + 1, rng)
     return paths[:, ::2].copy(), actions.astype(np.int32)[paths[:, 1::2] - n]

@@ -30,6 +30,7 @@ _SWEEPS_PER_ROUND = 20
 _FORESIGHT = 0.7
 
 _MOST_BANDED_DISCOUNT = 0.995
+_MOST_BANDED_ACTIONS = 16  # every round backs up them all
 _MOST_CELLS_PER_ENTRY = 4
 _BANDED_SWEEPS = 24  # in a round
 _BANDED_WINDOW = 4  # rounds over which progress is judged
@@ -78,7 +79,7 @@ class Sweeps:
     def _settle_in_bands(self, goal: float) -> bool:
         """Sweep by vectors for as long as that suits the model. Return whether it met `goal`."""
         bellman = self._greedy.bellman
-        if bellman.discount > _MOST_BANDED_DISCOUNT:
+        if bellman.discount > _MOST_BANDED_DISCOUNT or bellman.n_actions > _MOST_BANDED_ACTIONS:
             return False
         bands: Bands = build_of("bands", bellman.n_states).Bands(bellman.arrays, bellman.n_states)
         if not bands.find_diagonals(min(_MOST_CELLS_PER_ENTRY * bellman.n_entries, 2**31 - 1)):
