@@ -95,7 +95,7 @@ class Bellman:
 
     def matrix_of(self, policy: Policy) -> Matrix:
         """Return the transitions of each state's action."""
-        used = np.flatnonzero(np.bincount(policy))
+        used = np.flatnonzero(np.bincount(policy)).tolist()
         groups = [np.flatnonzero(policy == a) for a in used]
         parts: list[Any] = [self.matrices[a][rows] for a, rows in zip(used, groups, strict=True)]
         places = np.argsort(np.concatenate(groups), kind="stable")

@@ -68,7 +68,7 @@ def by_state(policy: Any, states: Names | None = None) -> Any:
 def mixed(matrices: Sequence[Matrix], weights: Floats) -> Matrix:
     """Return the transitions under a policy."""
     total: Any = None
-    for a in np.flatnonzero(weights.any(axis=0)):
+    for a in np.flatnonzero(weights.any(axis=0)).tolist():
         part = matrices[a] * weights[:, a, np.newaxis]
         part = as_graph(part) if is_sparse(part) else part
         total = part if total is None else total + part
