@@ -21,7 +21,7 @@ from markovx.chain.ordering import sparse_plan
 _BASIS = 40
 _SETTLED = 1e-9  # the relative residual of a Ritz value that counts as an eigenvalue
 _MARGIN = 0.7  # a Ritz value that has not settled may overstate its distance
-# Discs times the entries that each one works on, which is about a minute.
+# Discs times the entries that each one works on, which is a few minutes.
 _BUDGET = 1_500_000_000
 _MOST_DISCS = 3_000
 
@@ -29,7 +29,7 @@ _MOST_DISCS = 3_000
 def second_on_the_rim(matrix: Graph, root: Floats) -> complex | None:
     """Return the eigenvalue of largest modulus, other than the 1 whose vector is `root`.
 
-    It is None if the discs are too shallow to show that, or would take too long.
+    It is None if the discs are too shallow or too many, or if rounding moves it.
     """
     plan = sparse_plan(as_graph(matrix + matrix.T))
     if plan is None:
@@ -49,9 +49,17 @@ def second_on_the_rim(matrix: Graph, root: Floats) -> complex | None:
             else:
                 covered, depth, lead = covered + lead + reach, min(depth, radius / 2), 0.6 * reach
             if covered >= np.pi:  # the lower half mirrors the upper
-                return second if 1 - abs(second) <= depth else None
+                is_sure = 1 - abs(second) <= depth and _is_steady(ordered, root, second)
+                return second if is_sure else None
             advance(1)
     return None
+
+
+def _is_steady(matrix: Graph, root: Floats, value: complex) -> bool:
+    """Return whether the transpose gives the eigenvalue too, though it rounds differently."""
+    beside = np.exp(1j * (np.angle(value) + 0.1 / len(root)))  # 1 itself is singular
+    found, _ = _disc(as_graph(matrix.T), root, beside)
+    return any(abs(other - value) <= _SETTLED for other in found)
 
 
 def _disc(matrix: Graph, root: Floats, center: complex) -> tuple[list[complex], float]:

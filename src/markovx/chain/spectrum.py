@@ -45,7 +45,9 @@ def spectral_gap(matrix: Matrix, partition: Partition, distribution: Floats) -> 
         second = _second(similar, root, is_dense=is_dense, is_symmetric=True)
     else:
         mass = distribution if partition.count == 1 else within_classes(inner, Partition(inner))
-        second = _checked_second(_scaled(inner, mass), root, is_dense=is_dense)
+        similar = _scaled(inner, mass)
+        if (second := _checked_second(similar, root, is_dense=is_dense)) is None:
+            second = second_on_the_rim(similar, root)
     if second is None:
         raise _not_found(n)
     if 1 - abs(second) >= _TINY_GAP:
@@ -94,8 +96,7 @@ def _second(similar: Graph, root: Floats, *, is_dense: bool, is_symmetric: bool)
         return np.asarray(similar @ x - root * (root @ x))
 
     if not is_symmetric:
-        second = dominant_by_powers(deflated, len(root))
-        return second_on_the_rim(similar, root) if second is None else second
+        return dominant_by_powers(deflated, len(root))
     if (second := second_on_a_line(similar)) is None:
         second = dominant(deflated, len(root), is_symmetric=True)
     return second_by_counting(similar) if second is None else second

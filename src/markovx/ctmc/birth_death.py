@@ -107,6 +107,8 @@ class BirthDeath(Ladder[CTMC]):
     ) -> Any:
         """Simulate a `Path` exactly, or with `count` that many `Paths`.
 
+        A rate that is a plain function is called far beyond the states that a long path visits.
+
         Examples
         --------
         >>> import markovx as mx
