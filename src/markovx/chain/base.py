@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -15,9 +15,8 @@ from markovx._core.arguments import check_result_size
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_series
 from markovx._core.labelled import Floats, Matrix, read_vector
-from markovx._core.names import Names
+from markovx._core.named_states import NamedStates
 from markovx._core.stochastic import probability_vector, read_only
-from markovx._core.value import Value
 from markovx.chain import passage
 from markovx.chain.averages import asymptotic_variance
 from markovx.chain.classes import CommunicatingClass, Partition
@@ -26,30 +25,15 @@ from markovx.chain.passage import Absorption
 from markovx.chain.solvers import within_classes
 
 
-class Process(Value):
+class Process(NamedStates):
     """A process on named states, with a distribution to start from."""
 
-    _states: Names
     _initial: Floats
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The names of the states, in the order of every vector and matrix."""
-        return self._states.values
-
-    @property
-    def n_states(self) -> int:
-        """The number of states."""
-        return len(self._states)
 
     @property
     def initial(self) -> Floats:
         """The probability of starting in each state, of shape (N,)."""
         return self._initial
-
-    def index(self, name: Hashable) -> int:
-        """Return the position of the state with this name."""
-        return self._states.index(name)
 
     def _set_initial(self, initial: Any, *, normalize: bool | None = None) -> None:
         if initial is None:

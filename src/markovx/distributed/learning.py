@@ -11,11 +11,11 @@ import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import generator_of, one_of, whole_number
+from markovx._core.arguments import generator_of
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits, Run, Score
 from markovx._core.errors import ConvergenceWarning, DataError, ModelError
 from markovx._core.fit import Fit
@@ -26,7 +26,7 @@ from markovx.distributed.reading import partitions_of
 from markovx.distributed.symbols import with_symbols
 from markovx.emissions.family import Family, as_family
 from markovx.hmm.baum_welch import Updates
-from markovx.hmm.learning import Topology, in_order, sample_size
+from markovx.hmm.learning import Topology, check_search, in_order, sample_size
 from markovx.hmm.model import HMM
 from markovx.hmm.starts import SMOOTHING
 from markovx.hmm.statistics import Statistics
@@ -91,9 +91,7 @@ def fit(
     [0.05, 4.95]
     """
     data, family, limits = partitions_of(x), as_family(emissions), Limits(max_iter, tolerance)
-    n_states = whole_number(n_states, "n_states", least=1)
-    one_of(topology, get_args(Topology), "topology")
-    restarts = None if restarts is None else whole_number(restarts, "restarts", least=1)
+    n_states, restarts = check_search(n_states, topology, restarts)
     rng = generator_of(rng)
     Updates(family, (), smoothing)  # refuses bad smoothing before any pass over the data
     sample = _sample(data, sample_size(n_states), whole=topology == "left-to-right")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 from markovx._core.arguments import check_result_size, generator_of, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Matrix
+from markovx._core.named_states import NamedStates
 from markovx._core.observations import Observations, read_observations
 from markovx._core.sampling import Positions, Rows
 from markovx._core.stochastic import (
@@ -20,7 +21,6 @@ from markovx._core.stochastic import (
     state_names,
     weight_vector,
 )
-from markovx._core.value import Value
 from markovx._kernels.layout import Floats, Layouts
 from markovx.emissions.base import Emissions
 from markovx.hmm.batch import OnImpossible
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _HELD = ("_states", "_initial", "_transitions", "_emissions", "_final", "_shape", "_features")
 
 
-class HiddenModel(Value):
+class HiddenModel(NamedStates):
     """N hidden states that emit. A subclass says how time passes between the moves."""
 
     def __init__(
@@ -79,20 +79,6 @@ class HiddenModel(Value):
     def final(self) -> Floats:
         """The weight of ending in each state, of shape (N,)."""
         return self._final
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The names of the states, in the order of every vector and matrix."""
-        return self._states.values
-
-    @property
-    def n_states(self) -> int:
-        """The number of states."""
-        return len(self._states)
-
-    def index(self, name: Hashable) -> int:
-        """Return the position of the state with this name."""
-        return self._states.index(name)
 
     def sample_paths(
         self,

@@ -80,6 +80,18 @@ def sample_size(n_states: int) -> int:
     return max(_SAMPLE_STEPS, 1024 * n_states)
 
 
+def check_search(n_states: int, topology: Topology, restarts: int | None) -> tuple[int, int | None]:
+    """Return the numbers of states and of restarts, unless a fit cannot take these options."""
+    n_states = whole_number(n_states, "n_states", least=1)
+    one_of(topology, get_args(Topology), "topology")
+    if topology == "ergodic" and n_states > MAX_ERGODIC_STATES:
+        raise ModelError(
+            f"n_states is {n_states:,}, and the limit is {MAX_ERGODIC_STATES:,} when every "
+            "move is allowed. Build a sparse model, and refit it."
+        )
+    return n_states, None if restarts is None else whole_number(restarts, "restarts", least=1)
+
+
 class Search:
     """The data of a fit from nothing, and the starts that race on it.
 
@@ -96,14 +108,8 @@ class Search:
         weights: Any,
     ) -> None:
         self.family, self.topology = family, topology
-        self.n_states = n_states = whole_number(n_states, "n_states", least=1)
-        one_of(topology, get_args(Topology), "topology")
-        if topology == "ergodic" and n_states > MAX_ERGODIC_STATES:
-            raise ModelError(
-                f"n_states is {n_states:,}, and the limit is {MAX_ERGODIC_STATES:,} when every "
-                "move is allowed. Build a sparse model, and refit it."
-            )
-        self._restarts = None if restarts is None else whole_number(restarts, "restarts", least=1)
+        n_states, self._restarts = check_search(n_states, topology, restarts)
+        self.n_states = n_states
         data, self.weights, self.blank = survey(x, family, weights)
         self.data = hold(family, self.blank, data, n_states)
         self._size = sample_size(n_states)

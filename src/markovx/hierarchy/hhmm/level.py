@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from functools import cached_property
 from numbers import Real
@@ -15,6 +15,7 @@ from markovx._core.display import as_text
 from markovx._core.equality import fingerprint
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Matrix, read_matrix, read_vector
+from markovx._core.named_states import NamedStates
 from markovx._core.names import Names
 from markovx._core.notebook import labelled
 from markovx._core.stochastic import (
@@ -24,7 +25,6 @@ from markovx._core.stochastic import (
     state_names,
     sum_tolerance,
 )
-from markovx._core.value import Value
 from markovx._kernels.layout import Floats
 from markovx.durations.base import Durations
 from markovx.durations.table import as_durations
@@ -35,7 +35,7 @@ from markovx.hierarchy.hhmm import parts as naming
 Child: TypeAlias = "Level | Emissions | str"
 
 
-class Level(Value):
+class Level(NamedStates):
     """A sub-model with N states, or the root of an `HHMM`.
 
     A state emits one observation, or runs its sub-model until that ends. Then this level ends,
@@ -122,20 +122,6 @@ class Level(Value):
     def durations(self) -> Durations | None:
         """How many times each state emits or runs its sub-model, or None for once."""
         return self._durations
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The names of the states, in the order of every vector and matrix."""
-        return self._states.values
-
-    @property
-    def n_states(self) -> int:
-        """The number of states."""
-        return len(self._states)
-
-    def index(self, name: Hashable) -> int:
-        """Return the position of the state with this name."""
-        return self._states.index(name)
 
     def child(self, name: Hashable) -> Any:
         """Return the sub-model of the state with this name, or its emissions as one row."""

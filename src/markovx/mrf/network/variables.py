@@ -78,11 +78,6 @@ class Variables(Mapping[Hashable, Sequence[Hashable]]):
             items[i] = values.values
         return dict(zip(self.names, items, strict=True))
 
-    @property
-    def has_named_values(self) -> bool:
-        """Whether any variable's values are not ``0..size-1``."""
-        return bool(self._named)
-
     def values_of(self, position: int) -> Names:
         """Return the values of the variable at a position."""
         return self._named.get(position) or Names(None, int(self.sizes[position]), "value")
