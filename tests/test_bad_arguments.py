@@ -23,7 +23,18 @@ N_TRIED = int(os.environ.get("WRONG_VALUES", "4"))
 # numpy refuses a huge array at once, with its shape and size.
 REFUSALS = ValueError, TypeError, KeyError, OverflowError, MemoryError
 # These count work that needs no memory, so a huge one is a fair request for an endless job.
-WORK = {"burn_in", "generations", "k", "restarts", "samples", "simulations", "steps", "thin"}
+WORK = {
+    "birth",
+    "interval",
+    "burn_in",
+    "generations",
+    "k",
+    "restarts",
+    "samples",
+    "simulations",
+    "steps",
+    "thin",
+}
 
 
 def cases(name):

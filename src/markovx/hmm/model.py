@@ -10,7 +10,6 @@ import numpy as np
 
 from markovx._core.arguments import generator_of
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
-from markovx._core.errors import ModelError
 from markovx._core.stochastic import (
     StochasticMatrix,
 )
@@ -371,11 +370,9 @@ class HMM(Inference):
         >>> casino.update(casino.statistics("1266")).log_likelihood("1266") > -5
         True
         """
-        if getattr(statistics, "model", None) != self:
-            raise ModelError("update needs this model's own statistics(x), not another model's.")
-        parts = statistics.initial, statistics.transitions, *statistics.emissions.values()
-        if not all(isinstance(part, np.ndarray | float) for part in parts):
-            raise ModelError("update needs statistics that hold arrays, as statistics(x) gives.")
+        from markovx.hmm.statistics import check_own
+
+        check_own(statistics, self)
         return self._updates(fixed, smoothing).apply(self, statistics)
 
     def _updates(self, fixed: Any, smoothing: Any) -> Updates:

@@ -72,6 +72,15 @@ class Statistics(Shown):
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
 
+def check_own(statistics: Statistics, model: object) -> None:
+    """Refuse what the model's `statistics` method cannot have made."""
+    if getattr(statistics, "model", None) != model:
+        raise ModelError("update needs this model's own statistics(x), not another model's.")
+    parts = statistics.initial, statistics.transitions, *statistics.emissions.values()
+    if not all(isinstance(part, np.ndarray | float) for part in parts):
+        raise ModelError("update needs statistics that hold arrays, as statistics(x) gives.")
+
+
 def no_statistics(model: HMM, engine: Engine) -> Statistics:
     """Return the statistics of no data."""
     starts, moves = np.zeros(engine.n_states), np.zeros(len(engine.layouts.sources))

@@ -38,7 +38,7 @@ def rescue(
     seconds, started = min(_SHARE_OF_LIMITS * limits.seconds, _MOST_SECONDS), limits.elapsed()
     room = _SHARE_OF_LIMITS * limits.n_bytes / beliefs.nbytes
     for step in range(left):
-        spent = max((limits.elapsed() - started) / seconds, step / room)
+        spent = max((limits.elapsed() - started) / max(seconds, 1e-9), step / room)
         # After two backups, a stage has as many plans as the one that its successors are in.
         if step < 2 or spent < 0.5:
             stages.append(back_up(tables, alphas, beliefs))

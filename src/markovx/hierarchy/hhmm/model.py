@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from markovx._core.arguments import generator_of
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
-from markovx._core.errors import ModelError
 from markovx.emissions.base import Emissions
 from markovx.hierarchy.hhmm.inference import Inference
 from markovx.hierarchy.hhmm.tree import Parameters
@@ -203,9 +202,9 @@ class HHMM(Inference):
         True
         """
         from markovx.hierarchy.hhmm.learning import credit
+        from markovx.hmm.statistics import check_own
 
-        if getattr(statistics, "model", None) != self:
-            raise ModelError("update needs this model's own statistics(x), not another model's.")
+        check_own(statistics, self)
         return self._with(self._updates(fixed, smoothing).apply(credit(self._flat, statistics)[0]))
 
     @classmethod
