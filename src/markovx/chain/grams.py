@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arrays import packed
 from markovx._core.errors import ModelError
 from markovx._core.labelled import read_numbers
 from markovx.chain.graphs import Indices
@@ -87,7 +88,7 @@ def read_grams(value: Any, n_symbols: int, *, boundaries: bool) -> Grams:
             f"Gram {valid.argmin()} is {grams[valid.argmin()].tolist()}, but must hold positions "
             f"among the {n_symbols} symbols. Use NGram.fit to count grams."
         )
-    checked: Grams = grams.astype(np.int32, copy=False)
+    checked: Grams = packed(grams, np.int32)
     return checked
 
 
