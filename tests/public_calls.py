@@ -233,7 +233,7 @@ _add_durations("poisson_stays", durations.Poisson(ROWS[0]))
 _add_durations("table_of_stays", durations.Table(ROWS))
 
 
-_CHAIN = {"start": 0, "targets": [1], "name": 0, "values": ROWS[0]}
+_CHAIN = {"duration": 2.0, "start": 0, "targets": [1], "name": 0, "values": ROWS[0]}
 
 
 @subject
@@ -259,7 +259,6 @@ def ctmc():
         "rates": {(0, 1): 1.0, (1, 0): 2.0},
         "rewards": ROWS[0],
         "on_moves": {(0, 1): 1.0},
-        "duration": 2.0,
         "transition_matrix.t": 1.0,
         "drift": 0.0,
         "volatility": 1.0,

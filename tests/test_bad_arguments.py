@@ -54,7 +54,9 @@ def use(made, name):
 
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_a_wrong_argument_gives_a_result_or_a_refusal(name):
-    for function, good in calls_of(name).values():
+    for call, (function, good) in calls_of(name).items():
+        missing = [key for key in good if good[key] is inspect.Parameter.empty]
+        assert not missing, f"Give {call} a good value for each of {missing} in public_calls.py."
         function(**good)
     for call, function, good, parameter in cases(name):
         values = wrong_values(good[parameter], huge=parameter not in WORK)
