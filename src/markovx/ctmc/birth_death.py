@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import MAX_RESULT_BYTES, check_result_size, real_number, whole_number
+from markovx._core.arguments import (
+    MAX_RESULT_BYTES,
+    check_result_size,
+    generator_of,
+    real_number,
+    whole_number,
+)
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.sampling import Positions, Rows
@@ -127,7 +133,7 @@ class BirthDeath(Ladder[CTMC]):
         def tables(states: Positions, n_jumps: int) -> tuple[Rows, Floats]:
             return covering(int(states.max()) + n_jumps)._jumps
 
-        paths = simulate(tables, starts, duration, np.random.default_rng(rng))
+        paths = simulate(tables, starts, duration, generator_of(rng))
         return paths[0] if count is None else paths
 
     def _chain(self, moves: Matrix) -> CTMC:
@@ -198,7 +204,7 @@ class RandomWalk(Ladder[MarkovChain]):
         >>> mx.RandomWalk(1, 0).sample(4).tolist()
         [0, 1, 2, 3]
         """
-        length, generator = whole_number(length, "length"), np.random.default_rng(rng)
+        length, generator = whole_number(length, "length"), generator_of(rng)
         covering, starts = self._covering(), _starts(start, count)
         check_result_size(8 * len(starts) * length, "The sample")
         paths = np.empty((len(starts), length), dtype=np.int32)
