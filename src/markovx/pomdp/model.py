@@ -217,7 +217,7 @@ class POMDP(DecisionProcess):
             In bytes. By default a quarter of the machine's memory.
         horizon : int, optional
             The number of steps, if they do not go on for ever. At a limit, the steps that are left
-            get approximate plans, in a further tenth of `time_limit` and a second at most.
+            get approximate plans, in about a further tenth of `time_limit`.
         beliefs : int
             How many beliefs "perseus" samples.
         rng : seed or Generator, optional
