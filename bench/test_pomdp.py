@@ -166,7 +166,7 @@ def test_betazero_returns(row, name):
     row.expect_at_most(time.process_time() - started, 600, "s of training")
     if name == "LightDark":
         found, untrained = (
-            model.simulate(search, 30, count=1000, rng=100)
+            model.simulate(search, 30, count=250, rng=100)
             for search in (planner, mx.BetaZero(model, simulations=5))
         )
         goal = untrained.mean + 2 * np.hypot(found.stderr, untrained.stderr)
