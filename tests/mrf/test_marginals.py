@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from lattices import exact_marginals
 from numpy.testing import assert_allclose
+from scipy.special import comb
 
 import markovx as mx
 
@@ -34,6 +35,23 @@ def test_chains_in_different_valleys_warn():
     with pytest.warns(mx.ConvergenceWarning, match="chains still disagree") as caught:
         found = mx.Ising(SHAPE, 3, False, coupling=couplings, field=UNEVEN / 9).marginals(rng=0)
     assert (found.converged, caught[0].filename) == (False, __file__)
+
+
+def test_weak_bonds_in_a_dense_graph_add_up_to_strong_ones():
+    n = 40
+    model = mx.Ising.on_graph((1 - np.eye(n)) / (n - 1), beta=1, field=0.02)
+    totals = np.arange(-n, n + 1, 2)
+    weights = comb(n, np.arange(n + 1)) * np.exp(totals**2 / (2 * n - 2) + 0.02 * totals)
+    truth = np.average(totals / (2 * n) + 0.5, weights=weights)
+    assert model.marginals(method="bp")[0][1] > truth + 0.05
+    assert_allclose(model.marginals(rng=0).probabilities[:, 1], truth, atol=0.025)
+
+
+def test_chains_never_all_miss_the_other_sublattice():
+    model = mx.Ising((8, 8), 1.2, True, coupling=-1, field=0.3)
+    for seed in range(30):
+        with pytest.warns(mx.ConvergenceWarning, match="chains still disagree"):
+            model.marginals(method="gibbs", sweeps=400, rng=seed)
 
 
 def test_without_a_field_symmetry_gives_the_answer():

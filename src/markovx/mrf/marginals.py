@@ -19,6 +19,7 @@ from markovx._kernels.layout import Floats
 from markovx.mrf import beliefs
 from markovx.mrf.energy import Energy
 from markovx.mrf.factored import exact_marginals
+from markovx.mrf.graph import Labels
 from markovx.mrf.results import Marginals
 from markovx.mrf.sampling import METHODS, Method, Plan, check_record_size, simulate
 from markovx.mrf.schedules import read_schedule
@@ -26,6 +27,8 @@ from markovx.mrf.settings import Settings
 from markovx.mrf.starts import automatic_start, random_start
 
 _MOST_INFLUENCE = 0.25  # of one bond, since even a lone triangle of strong ones misleads
+_MOST_ONWARD = 0.75  # of a site's other bonds together; a dense graph orders at 1
+_RIVAL_LOG_ODDS = 5.0
 _CHAINS_A_START = 2
 _MOST_ERROR = 0.05
 _CALLER = 4  # frames up from a warning
@@ -55,10 +58,10 @@ def _exact(shares: Floats) -> Marginals:
 
 
 def _is_weak(energy: Energy, beta: float) -> bool:
-    influences = np.tanh(beta / 2 * abs(energy.graph.weights))
-    return bool(
-        influences.max() <= _MOST_INFLUENCE and energy.graph.site_totals(influences).max() <= 1
-    )
+    graph = energy.graph
+    influences = np.tanh(beta / 2 * abs(graph.weights))
+    onward = graph.site_totals(influences)[graph.heads] - influences
+    return bool(influences.max() <= _MOST_INFLUENCE and onward.max() <= _MOST_ONWARD)
 
 
 def _propagated(energy: Energy, beta: float, settings: Settings) -> Marginals:
@@ -74,6 +77,18 @@ def _propagated(energy: Energy, beta: float, settings: Settings) -> Marginals:
         )
     exact = settled and energy.graph.forest_order is not None
     return Marginals(shares, exact, settled, count, "bp", 0.0 if exact else None)
+
+
+def _rival(energy: Energy, beta: float, labels: Labels) -> Labels:
+    """Return the state with its labels rotated, if that is about as likely, or else unchanged.
+
+    No bond can tell the two apart, and chains that never cross could all miss one of them.
+    """
+    names = np.arange(energy.n_labels, dtype=np.uint8)
+    scores = np.concatenate([energy.scores(np.roll(names, k)[labels]) for k in range(len(names))])
+    best = 1 + int(scores[1:].argmax())
+    is_likely = beta * (scores[0] - scores[best]) < _RIVAL_LOG_ODDS
+    return np.roll(names, best)[labels] if is_likely else labels
 
 
 def _sampled(energy: Energy, beta: float, method: Method, settings: Settings) -> Marginals:
@@ -94,6 +109,8 @@ def _sampled(energy: Energy, beta: float, method: Method, settings: Settings) ->
         path = read_schedule(schedule, energy, beta, settings.sweeps // 20)
         warm_up = np.append(path, betas[: len(path)])
         starts = [start(rng) for _ in plan.seeds]
+        if schedule is None:
+            starts[1] = _rival(energy, beta, starts[0])
         counts = simulate(energy, plan, starts, warm_up, betas, lambda rows: rows[:, 0]).counts
         assert counts is not None
         by_chain.extend(energy.symmetrized(counts / length))
