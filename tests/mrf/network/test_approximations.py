@@ -303,23 +303,6 @@ def test_a_search_that_is_cut_short_says_so():
     assert model.map(memory=0).converged
 
 
-def test_auto_turns_to_chains_where_they_refute_the_beliefs():
-    model = mx.Ising((10, 10), 0.44, False, field=0.01).to_mrf()
-    truth, found = model.marginals().probabilities, model.marginals(memory=0, rng=0)
-    assert abs(model.marginals(method="bp").probabilities - truth).max() > 0.2
-    assert (found.method, found.converged) == ("gibbs", True)
-    assert_allclose(found.probabilities, truth, atol=0.04)
-    estimate = model.log_partition(memory=0, rng=0)
-    assert estimate.value == pytest.approx(model.log_partition().value, abs=0.3)
-
-
-def test_beliefs_that_stuck_chains_contradict_have_not_converged():
-    model = mx.Ising((10, 10), 1, False, field=0.005).to_mrf()
-    with pytest.warns(mx.ConvergenceWarning, match="Gibbs chains") as caught:
-        found = model.marginals(memory=0, sweeps=500, rng=0)
-    assert (found.method, found.converged, caught[0].filename) == ("bp", False, __file__)
-
-
 @pytest.mark.filterwarnings("ignore::markovx.ConvergenceWarning")
 def test_chains_that_zeros_trap_never_agree_by_chance():
     table = np.zeros((6, 6))

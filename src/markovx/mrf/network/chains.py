@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from markovx._core.arguments import check_result_size
 from markovx._core.progress import progress
@@ -18,14 +19,16 @@ from markovx._core.threads import run_chunks
 from markovx._kernels import widest_build
 from markovx._kernels.graph_types import Sites
 from markovx._kernels.layout import Floats
+from markovx.mrf.network.junction import Messages
+from markovx.mrf.network.ordering import Tree, quick_tree
 from markovx.mrf.network.starts import scattered_states
-from markovx.mrf.network.tables import Product, Tables, piece_of
+from markovx.mrf.network.tables import UNKNOWN, Product, Tables, piece_of
 from markovx.mrf.summary import LEAST_TIMES, estimate
 
 _BATCH_WORK = 1 << 23  # look-ups in each chain
 _STEEP = 8.0  # a range of log weights at which one factor can trap a chain
-_MOST_R = 1.01
-_SMALL_GAP, _WIDE_GAP = 0.01, 0.1  # between probabilities: never in doubt, and always
+_MOST_R, _STUCK_R = 1.01, 2.0
+_BLOCK_ENTRIES = 1 << 7  # of a block's cliques, for each variable
 _THINNING_TIMES = 4  # autocorrelation times between the samples that are kept
 
 
@@ -34,10 +37,15 @@ class Chains:
 
     def __init__(self, tables: Tables, logs: Floats, starts: Sites, rng: np.random.Generator):
         kernel = widest_build("conditionals")
-        self._tables, self._position = tables, 0
+        self._tables, self._logs, self._position = tables, logs, 0
         self._states = starts.reshape(-1, kernel.CHAINS, tables.n_variables).swapaxes(1, 2).copy()
-        self._groups = [kernel.Configurations(tables, logs, group) for group in self._states]
-        self._seeds = [new_seed(rng) for _ in self._groups]
+        self._seeds = [new_seed(rng) for _ in self._states]
+        self._load()
+
+    def _load(self) -> None:
+        """Hand the states to the kernel, which then changes them in place."""
+        kind = widest_build("conditionals").Configurations
+        self._groups = [kind(self._tables, self._logs, group) for group in self._states]
 
     @property
     def states(self) -> Sites:
@@ -79,6 +87,57 @@ class Chains:
         return np.zeros((n_groups, self._tables.firsts[-1], lanes), dtype=np.int32)
 
 
+class BlockChains(Chains):
+    """Chains that follow each sweep by an exact draw of many variables, given the rest.
+
+    Variables that zeros or steep factors tie can change only together. The choice of a block never
+    depends on the states, so it leaves their distribution alone.
+    """
+
+    def __init__(self, tables: Tables, logs: Floats, starts: Sites, rng: np.random.Generator):
+        super().__init__(tables, logs, starts, rng)
+        self._rng, self._held_share = rng, 0.4
+
+    def sweep(
+        self, betas: Floats, counts: Sites | None = None, watched: Sites | None = None
+    ) -> tuple[Floats, Sites]:
+        """Sweep."""
+        scores, values = [], []
+        with progress(len(betas), "Sampling", "sweep") as advance:
+            for beta in betas:
+                self._redraw(beta)
+                score, value = super().sweep(np.array([beta]), counts, watched)
+                scores.append(score)
+                values.append(value)
+                advance(1)
+        return np.hstack(scores), np.hstack(values)
+
+    def _redraw(self, beta: float) -> None:
+        is_free, tree = self._block()
+        for group in self._states:
+            for state in group.T:
+                known = np.where(is_free, np.int32(UNKNOWN), state)
+                messages = Messages(Product.given(self._tables, self._logs, known), tree, beta=beta)
+                state[is_free] = messages.sample(1, new_seed(self._rng))[0, is_free]
+        self._load()
+
+    def _block(self) -> tuple[NDArray[np.bool_], Tree]:
+        """Return a random set of variables, about as large as is cheap to solve, and its tree."""
+        tables, n = self._tables, self._tables.n_variables
+        while True:
+            is_free = (self._rng.random(n) >= self._held_share) & (tables.sizes > 1)
+            rest = tables.sliced(np.where(is_free, np.int32(UNKNOWN), np.int32(0)))[0]
+            if (tree := quick_tree(rest, block_work(tables))) is not None:
+                self._held_share = max(0.9 * self._held_share, 1 / n)
+                return is_free, tree
+            self._held_share += 0.3 * min(self._held_share, 1 - self._held_share)
+
+
+def block_work(tables: Tables) -> int:
+    """Return the most entries that a block's cliques may have."""
+    return _BLOCK_ENTRIES * tables.n_variables + int(tables.offsets[-1])
+
+
 def whole_groups(n_chains: int, tables: Tables) -> int:
     """Round a number of chains up to whole groups, and refuse more than memory could hold."""
     lanes: int = widest_build("conditionals").CHAINS
@@ -115,12 +174,10 @@ class Survey:
         """Whether the chains agree, and are long enough for that to mean something."""
         return self.r_hat <= _MOST_R and self.history.shape[1] >= LEAST_TIMES * self.time
 
-    def refutes(self, beliefs: Floats) -> bool:
-        """Return whether beliefs are further off, on average, than this run's faults explain."""
-        # Chains that have not mixed also share a bias from their starts.
-        noise = self.variances.mean() * (2 if self.converged else 4)
-        allowed = min(noise + _SMALL_GAP**2, _WIDE_GAP**2)
-        return bool(np.mean((beliefs - self.shares) ** 2) > allowed)
+    @property
+    def is_stuck(self) -> bool:
+        """Whether some variable differs far more between the chains than within them."""
+        return self.r_hat > _STUCK_R
 
     def sample(self, count: int) -> Sites:
         """Run on, and return configurations far enough apart to be nearly independent."""
@@ -143,6 +200,7 @@ def survey(
     sweeps: int,
     rng: np.random.Generator,
     watched: Sites | None = None,
+    kind: type[Chains] = Chains,
 ) -> Survey:
     """Warm up for a tenth of `sweeps`, and then count that many, or one more if it is odd."""
     tables, length = product.tables, -(-sweeps // 2)
@@ -154,7 +212,7 @@ def survey(
         scouts = Chains(tables, product.logs, starts[: whole_groups(1, tables)], rng)
         scores = scouts.sweep(np.geomspace(1 / product.spread, 1, sweeps // 10 + 1))[0]
         starts[-1] = scouts.states[scores[:, -1].argmax()]
-    chains = Chains(tables, product.logs, starts, rng)
+    chains = kind(tables, product.logs, starts, rng)
     chains.sweep(np.ones(sweeps // 10))
     counts = [chains.new_counts() for _ in range(2)]
     halves = [chains.sweep(np.ones(length), half, watched) for half in counts]

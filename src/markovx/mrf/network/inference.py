@@ -16,7 +16,8 @@ from markovx._kernels.graph_types import Sites
 from markovx._kernels.layout import Floats
 from markovx.mrf.network import optimum
 from markovx.mrf.network.annealing import anneal
-from markovx.mrf.network.chains import Survey, survey
+from markovx.mrf.network.chains import BlockChains, Chains, Survey, survey
+from markovx.mrf.network.doubts import Verdict, judge
 from markovx.mrf.network.junction import Messages, Plan, is_cold
 from markovx.mrf.network.ordering import Tree
 from markovx.mrf.network.propagation import Beliefs, is_forest, propagate
@@ -30,7 +31,8 @@ How = dict[str, Any]  # the fields of an `Answer`
 
 _EXACT: How = {"exact": True, "converged": True, "method": "exact"}
 _CUT_FIRST = 1000  # variables, from which a cut is worth trying before an elimination order
-_PILOT_WORK, _PILOT_SWEEPS = 1 << 21, (60, 2000)  # look-ups in each chain; least and most
+_BLOCK_SWEEPS = 10  # the plain sweeps that one with a block counts for
+_LEAST_BLOCKS = 10  # so that the warm-up has one
 _CALLER = 4  # frames up from a warning
 
 
@@ -80,10 +82,14 @@ class Question:
         """Return the logarithm of the total weight."""
         if (tree := self._tree("'bp' or 'ais'")) is not None:
             return LogPartition(value=Messages(self._product, tree).log_total, error=0.0, **_EXACT)
-        beliefs = None if self._settings.method == "ais" else self._sum_product(measure=True)
-        if beliefs is None or self._doubts(beliefs):
+        if self._settings.method == "ais":
             return self._anneal()
-        how = self._report(beliefs, "'ais'", _CALLER)
+        beliefs, verdict = self._sum_product(measure=True)
+        # Annealed chains cross steep factors, but seldom find their way among zeros that trap.
+        can_anneal = verdict is Verdict.NEEDS_CHAINS or not self._product.has_zeros
+        if verdict is not Verdict.TRUSTED and can_anneal:
+            return self._anneal()
+        how = self._report(beliefs, "'ais'", _CALLER, is_checked=verdict is Verdict.TRUSTED)
         assert beliefs.log_partition is not None
         return LogPartition(value=beliefs.log_partition, error=None, **how)
 
@@ -138,30 +144,26 @@ class Question:
         return plan.tree(f"Use method={others}, give more evidence, or raise memory.")
 
     def _estimate_shares(self) -> tuple[Floats, How]:
-        beliefs = None if self._settings.method == "gibbs" else self._sum_product()
-        if beliefs is not None and not self._doubts(beliefs):
-            return beliefs.shares, self._report(beliefs, "'gibbs'")
-        run, how = self._survey(stacklevel=_CALLER + 1)
-        if run.converged or beliefs is None or not beliefs.settled:
+        if self._settings.method == "gibbs":
+            run, how = self._survey(stacklevel=_CALLER + 1)
             return run.shares, how
-        # Neither answer is confirmed, and chains that are stuck are no better than beliefs.
-        return beliefs.shares, _approximate("bp", False, beliefs.iterations)
+        beliefs, verdict = self._sum_product()
+        if verdict in (Verdict.TRUSTED, Verdict.UNCHECKED):
+            how = self._report(beliefs, "'gibbs'", is_checked=verdict is Verdict.TRUSTED)
+            return beliefs.shares, how
+        run, how = self._survey(stacklevel=_CALLER + 1, in_blocks=verdict is Verdict.NEEDS_BLOCKS)
+        if run.is_stuck and beliefs.settled:
+            # Neither answer is confirmed, and chains that are stuck are no better than beliefs.
+            return beliefs.shares, _approximate("bp", False, beliefs.iterations)
+        return run.shares, how
 
-    def _sum_product(self, *, measure: bool = False) -> Beliefs:
-        beliefs = self._propagate(measure=measure)
-        if self._product.has_zeros:
+    def _sum_product(self, *, measure: bool = False) -> tuple[Beliefs, Verdict]:
+        product, beliefs = self._product, self._propagate(measure=measure)
+        if product.has_zeros:
             # Messages can miss a contradiction that goes round a loop.
-            search(self._product, np.random.default_rng(0), beliefs.shares)
-        return beliefs
-
-    def _doubts(self, beliefs: Beliefs) -> bool:
-        """Return whether "auto" should turn to chains. With zeros it cannot, as those trap them."""
-        product = self._product
-        if self._settings.method != "auto" or product.has_zeros:
-            return False
-        sweeps = int(np.clip(_PILOT_WORK // (len(product.tables.members) + 1), *_PILOT_SWEEPS))
-        rng = np.random.default_rng(0)
-        return not beliefs.settled or survey(product, 1, sweeps, rng).refutes(beliefs.shares)
+            search(product, np.random.default_rng(0), beliefs.shares)
+        is_chosen = self._settings.method == "bp"
+        return beliefs, Verdict.TRUSTED if is_chosen else judge(product, beliefs)
 
     def _search(self) -> tuple[Sites, How]:
         product, given = self._product, self._settings
@@ -171,8 +173,8 @@ class Question:
         state, n_moves, is_stable = optimum.by_search(product, beliefs.shares, given.moves)
         if not is_stable:
             warnings.warn(
-                f"The search was still finding better configurations when it stopped, after "
-                f"{n_moves:,} joint moves. Raise moves.",
+                f"The search stopped after {n_moves:,} joint moves, when more might still have "
+                "found a better configuration. Raise moves.",
                 ConvergenceWarning,
                 stacklevel=_CALLER,
             )
@@ -182,7 +184,9 @@ class Question:
         given = self._settings
         return propagate(self._product, given.damping, given.tolerance, given.max_iter, **kind)
 
-    def _report(self, beliefs: Beliefs, other: str, stacklevel: int = _CALLER + 1) -> How:
+    def _report(
+        self, beliefs: Beliefs, other: str, stacklevel: int = _CALLER + 1, is_checked: bool = True
+    ) -> How:
         """Describe belief propagation's run. If it did not settle, recommend the `other` method."""
         if not beliefs.settled:
             warnings.warn(
@@ -192,24 +196,35 @@ class Question:
                 ConvergenceWarning,
                 stacklevel=stacklevel,
             )
-        return _approximate("bp", beliefs.settled, beliefs.iterations)
+        elif not is_checked:
+            warnings.warn(
+                "Belief propagation may be far off, and this model's zeros trap the chains that "
+                "would check it. Give more evidence or memory for an exact answer, or use "
+                "method='bp' to accept this one.",
+                ConvergenceWarning,
+                stacklevel=stacklevel,
+            )
+        return _approximate("bp", beliefs.settled and is_checked, beliefs.iterations)
 
     def _survey(
-        self, watched: Sites | None = None, stacklevel: int = _CALLER
+        self, watched: Sites | None = None, stacklevel: int = _CALLER, in_blocks: bool = False
     ) -> tuple[Survey, How]:
         given = self._settings
         rng = generator_of(given.rng)
-        run = survey(self._product, given.chains, given.sweeps, rng, watched)
+        kind, sweeps = Chains, given.sweeps
+        if in_blocks:
+            kind, sweeps = BlockChains, max(sweeps // _BLOCK_SWEEPS, _LEAST_BLOCKS)
+        run = survey(self._product, given.chains, sweeps, rng, watched, kind)
         if not run.converged:
             warnings.warn(
-                f"The Gibbs chains had not converged after {given.sweeps:,} sweeps: R is "
+                f"The Gibbs chains had not converged after {sweeps:,} sweeps: R is "
                 f"{run.r_hat:.3f} for the variable {self._variables.names.values[run.worst]!r}, "
                 f"and the autocorrelation time is {run.time:,.1f} or more. Raise sweeps; if zeros "
                 "or strong factors trap the chains, use method='exact'.",
                 ConvergenceWarning,
                 stacklevel=stacklevel,
             )
-        return run, _approximate("gibbs", run.converged, given.sweeps) | {"r_hat": run.r_hat}
+        return run, _approximate("gibbs", run.converged, sweeps) | {"r_hat": run.r_hat}
 
     def _anneal(self) -> LogPartition:
         given = self._settings

@@ -38,12 +38,14 @@ def scattered_states(product: Product, rng: np.random.Generator, count: int) -> 
     return np.array(states)
 
 
-def search(product: Product, rng: np.random.Generator, preferences: Floats | None) -> Sites | None:
+def search(
+    product: Product, rng: np.random.Generator, preferences: Floats | None, most: int = _MOST_WORK
+) -> Sites | None:
     """Return a configuration of positive weight, prove that there is none, or give up."""
     tables = product.tables
     order, state = np.arange(tables.n_variables, dtype=np.int32), np.empty_like(tables.sizes)
     work = _FIRST_WORK * int(tables.n_entries @ tables.arities + 1)
-    most = max(_MOST_WORK, work)
+    most = max(most, work)
     while work <= most:
         liking = rng.random(tables.firsts[-1]) if preferences is None else preferences
         outcome = constraints.Search().run(tables, product.logs, order, liking, work, state)
