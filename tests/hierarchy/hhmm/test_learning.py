@@ -1,6 +1,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from hhmm_cases import ROOTS, Twin, build, two_regimes
 from numpy.testing import assert_allclose
@@ -152,6 +153,8 @@ def test_a_few_labels_name_the_states():
     [
         ("aab", "'a' must be a tuple"),
         ([UP, UP, ("row",)], "either emits or has a sub-model"),
+        ([UP, REST, ("row", None)], r"'row', None\) lacks a name"),
+        (pd.DataFrame({"word": list("aab"), "letter": list("xyx")}), "frame of 2 columns"),
         ([UP, UP, DOWN], "Every label begins with 'row'"),
     ],
 )

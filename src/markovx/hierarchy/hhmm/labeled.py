@@ -14,6 +14,7 @@ import numpy as np
 from markovx._core.em import Limits, Run
 from markovx._core.errors import DataError
 from markovx._core.fit import Fit
+from markovx._core.kinds import is_frame, is_missing
 from markovx.emissions.family import as_family
 from markovx.hierarchy.hhmm.learning import NestedEM, Updates
 from markovx.hierarchy.hhmm.model import HHMM
@@ -36,6 +37,11 @@ def fit_labeled(
     limits: Limits,
 ) -> Fit[HHMM]:
     """Return the fit to observations and their labels, of which any may be missing."""
+    if is_frame(labels) and len(labels.columns) > 1:
+        raise DataError(
+            f"The labels are a frame of {len(labels.columns)} columns, but must be a tuple for "
+            "each step. Join a column for each level, as in list(zip(words, letters))."
+        )
     family, counting = as_family(emissions), Limits(0, None)
     flat = labeled.fit_labeled(
         x, labels, family, states=states, weights=weights, smoothing=SMOOTHING, limits=counting
@@ -58,6 +64,11 @@ def _read_ways(names: Sequence[Any]) -> dict[int, tuple[Hashable, ...]]:
             raise DataError(
                 f"The label {name!r} must be a tuple with a name for each level, such as "
                 "('word', 'c'). For one level, use HMM.fit_labeled."
+            )
+        if any(map(is_missing, name)):
+            raise DataError(
+                f"The label {name!r} lacks a name on some level. Name every level of a step, or "
+                "give None in place of its whole tuple."
             )
     above = {name[:k]: name for name in names for k in range(1, len(name))}
     for name in names:
