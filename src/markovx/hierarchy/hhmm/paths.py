@@ -22,7 +22,7 @@ from markovx.hmm.batch import OnImpossible
 from markovx.hmm.best_paths import best_paths
 from markovx.hmm.engine import log
 from markovx.hmm.given_paths import read_paths
-from markovx.hmm.path_score import path_log_prob
+from markovx.hmm.path_score import path_log_prob, positions_log_prob
 
 Path = NDArray[np.int32]
 Cuts = NDArray[np.int16]
@@ -71,12 +71,10 @@ def with_ages(flat: Flat, leaves: Path, cuts: Cuts, offsets: Indices) -> Indices
 
 def nested_log_prob(flat: Flat, data: Observations, path: NDArray[Any], cuts: Cuts) -> Any:
     """Return the joint log probability of each sequence, its flat path and its cuts."""
-    expansion, paths = flat.expansion, Observations(np.asarray(path))
-    paths.lengths = data.lengths
-    totals = path_log_prob(flat.engine, data, paths, Encoder(Names(None, flat.n_states, "state")))
+    expansion, totals = flat.expansion, positions_log_prob(flat.engine, data, path)
     # Within a pair, edges are in order of falling cuts.
     keys = expansion.pair_of * (OPEN + 1) + (OPEN - expansion.cuts)
-    wanted = flat.pairs(paths.values) * (OPEN + 1) + (OPEN - cuts[:-1])
+    wanted = flat.pairs(np.asarray(path)) * (OPEN + 1) + (OPEN - cuts[:-1])
     edges = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
     terms = np.append(log(flat.shares[edges] * (keys[edges] == wanted)), 0)
     filled = np.flatnonzero(data.lengths)

@@ -36,14 +36,14 @@ def _score(
         return
     lower, upper = np.ones((2, len(logs), 2))
     were_equal = seam is None or np.array_equal(*seam.ahead)
-    if engine.visits.score(logs, pieces, seam, upper, filtered) < _NO_DOUBT and were_equal:
+    doubt = engine.visits.score(logs, pieces, seam, upper, filtered)
+    if were_equal and doubt < _NO_DOUBT:
         if seam is not None:
             seam.ahead[1] = seam.ahead[0]
         return
     second = None if seam is None else seam._replace(ahead=seam.ahead[1])
-    engine.truncated.score(
-        logs, Pieces(pieces.starts, pieces.lengths, pieces.totals.copy()), second, lower, filtered
-    )
+    aside = Pieces(pieces.starts, pieces.lengths, pieces.totals.copy())
+    engine.truncated.score(logs, aside, second, lower, filtered)
     if not np.array_equal(upper, lower):
         ratios = upper[:, 0] / lower[:, 0] * np.exp2((upper - lower)[:, 1].clip(-9, 9))
         if (ratios[upper[:, 1] > _LEAST_EXPONENT] > 1 + NEGLIGIBLE).any():
