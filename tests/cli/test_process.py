@@ -119,3 +119,17 @@ def test_a_signal_ends_a_long_call_into_compiled_code(name):
     done = subprocess.run(command, capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (128 + number, b"")
     assert files() == before
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("decode casino.json - <&-", 1),
+        ("sample casino.json -l 9 >&-", 1),
+        ("sample casino.json -l 9 -o new.csv >&-", 0),
+    ],
+)
+def test_a_closed_stream_is_no_hang_and_no_traceback(command, status):
+    shell = ["sh", "-c", f'exec "$@" {command}', "sh", *PROGRAM]
+    done = subprocess.run(shell, capture_output=True, timeout=60, check=False)
+    assert done.returncode == len(done.stderr.splitlines()) == status

@@ -19,10 +19,12 @@ _PATIENCE = 1.0  # seconds
 def main() -> NoReturn:
     """Run the command as a program."""
     try:
+        _fill_closed_streams()
         _Signals().install()
         # Always buffered: under PYTHONUNBUFFERED, a write to a full disk may fall short silently.
+        encoding = getattr(sys.stdout, "encoding", None)
         sys.stdout = open(  # noqa: SIM115
-            1, "w", encoding=sys.stdout.encoding, errors="backslashreplace", closefd=False
+            1, "w", encoding=encoding, errors="backslashreplace", closefd=False
         )
 
         from markovx.cli.main import run
@@ -35,6 +37,13 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     gc.freeze()  # collecting every module at exit would be a quarter of a short run
     sys.exit(status)
+
+
+def _fill_closed_streams() -> None:
+    """Keep the next file that is opened from taking the number of a closed standard stream."""
+    while (number := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(number)
 
 
 class _Signals:
