@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
+from itertools import islice
 from math import log
 from typing import Any
 
@@ -153,10 +154,8 @@ def _as_uai(answer: Marginals | LogPartition | Mode) -> list[float]:
         return [answer.value / log(10)]
     if isinstance(answer, Mode):
         return [len(answer.indices), *answer.indices.tolist()]
-    return [
-        len(answer),
-        *(x for shares in answer.values() for x in (len(shares), *shares.tolist())),
-    ]
+    shares, sizes = iter(answer._shares.tolist()), answer.variables.sizes.tolist()
+    return [len(sizes), *(x for size in sizes for x in (size, *islice(shares, size)))]
 
 
 def _as_text(answer: Marginals | LogPartition | Mode) -> Iterator[str]:
@@ -171,9 +170,11 @@ def _as_text(answer: Marginals | LogPartition | Mode) -> Iterator[str]:
         rows = {name: str(value) for name, value in answer.assignment.items()}
     else:
         yield f"Marginals ({_standing(answer)})"
+        # Each variable takes as many of the shares as it has values.
+        shares, values_of = iter(answer._shares.tolist()), answer.variables.values_of
         rows = {
-            name: "  ".join(map("{}: {:.6g}".format, answer.variables[name], shares.tolist()))
-            for name, shares in answer.items()
+            name: "  ".join(map("{}: {:.6g}".format, values_of(i).values, shares))
+            for i, name in enumerate(answer)
         }
     width = max(len(str(name)) for name in rows)
     yield from (f"{name!s:<{width}}  {text}" for name, text in rows.items())
