@@ -40,6 +40,7 @@ def test_empty_places_survive_any_cut(write, records, block_size):
     [
         ("123", "12 \n3 1\n2;3", {1: [0, 1], 2: [2, 0], 3: [1, 2]}),
         ("123", "12\nNA\n", {1: [0, 1], 2: [None]}),
+        ("123", "\ufeff12\n\ufeff3\n", {1: [0, 1], 2: [2]}),
         ("NA", "NA\nN NA A", {1: [0, 1], 2: [0, None, 1]}),
         ("ab ,", "a b,", {1: [0, 2, 1, 3]}),
         (["well", ",", "?"], "well , well ?", {1: [0, 1, 0, 2]}),

@@ -144,3 +144,36 @@ def test_a_long_sequence_of_names_is_gathered_whole(write, block_size):
     path = write("w\n" + "to\nbe\n" * 99)
     batches = table_batches(path, NamedSymbols([], is_open=True), values="w")
     assert [x.n_steps for x in whole_records(batches, "sequence", "data")] == [198]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'word\tx\n"\t1\nhi\t2\n\n"\t3\n',
+        'word\tx\n"Oh\t1\nhi\t2\n\nyou"\t3\n',
+        'word,x\n",1\nhi,2\n\n",3\n',
+        'x,word\n1,"\n2,hi\n\n3,"\n',
+        'x\n"\n1\n\n"\n',
+    ],
+)
+def test_quotes_that_are_data_swallow_no_rows(write, content):
+    with pytest.raises(FormatError, match="line 2: a quote here closes only on line 5"):
+        list(table_batches(write(content), Vocabulary(), values=["x"]))
+
+
+@pytest.mark.parametrize("row", ["{0},{1}", "{1},{0}", "{1}"])
+@pytest.mark.parametrize("symbols", [["a", " ", " a"], ["a", " ", "\n"]])
+def test_a_space_may_be_a_symbol(write, records, row, symbols):
+    cells = ["x", *(symbol.replace("\n", '"\n"') for symbol in symbols)]
+    path = write("\n".join(row.format("t", cell) for cell in cells))
+    assert records(table_batches(path, Symbols(symbols), values=["x"])) == {"x": [0, 1, 2]}
+
+
+def test_accents_match_however_they_are_stored(write, records):
+    path = write("e\u0301te\u0301\nE\u0301\ne\u0301\n")
+    assert list(records(table_batches(path, Symbols("éÉ"), values=["été"])).values()) == [[1, 0]]
+
+
+def test_a_joined_table_keeps_its_sequence_whole(write, records):
+    path = write("\ufeffid,x\na,1\n\ufeffa,2\n")
+    assert records(table_batches(path, ONE, by="id")) == {"a": [[1], [2]]}

@@ -9,7 +9,9 @@ from typing import Any
 def split_words(content: bytes, starts: Any, stops: Any, counts: Any) -> int:
     """Find the words between ASCII spaces, add each to its line's count, and return how many."""
 
-def split_cells(content: bytes, separator: int, starts: Any, stops: Any) -> bool:
+def split_cells(
+    content: bytes, separator: int, skips_spaces: bool, starts: Any, stops: Any
+) -> bool:
     """Find a table's cells, as (columns, rows), given exactly so many lines, each with its feed.
 
     Return False at a row that may be blank, has another width, or needs more than a pair of

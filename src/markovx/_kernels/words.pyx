@@ -42,7 +42,7 @@ def split_words(bytes content, starts, stops, counts):
     return n
 
 
-def split_cells(bytes content, unsigned char separator, starts, stops):
+def split_cells(bytes content, unsigned char separator, bint skips_spaces, starts, stops):
     cdef Text text = content
     cdef Py_ssize_t* first = indices(starts)
     cdef Py_ssize_t* last = indices(stops)
@@ -53,7 +53,7 @@ def split_cells(bytes content, unsigned char separator, starts, stops):
     for row in range(n_rows):
         has_text = False
         for column in range(width):
-            while text[i] == c" ":
+            while skips_spaces and text[i] == c" ":
                 i += 1
             is_quoted = text[i] == c'"'
             i += is_quoted

@@ -14,7 +14,7 @@ from markovx._core.errors import FormatError
 from markovx._kernels.words import split_cells
 from markovx.io.formulas import unguarded
 from markovx.io.header import Layout
-from markovx.io.text import Block, FilePath, count_lines, read_blocks
+from markovx.io.text import Block, FilePath, count_lines, read_joined
 from markovx.io.words import Words
 
 _TOTAL = re.compile(r'[ "]*(grand )?totals?[ :"]*[\t,;|]', re.IGNORECASE)
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 def whole_lines(path: FilePath) -> Iterator[Block]:
     """Read a table's text, which must not end with a row of totals."""
     last = Block(1, "")
-    for block in read_blocks(path):
+    for block in read_joined(path):
         if not block.text.endswith("\n"):
             raise FormatError(
                 f"{path}, line {block.line}: the row runs past {len(block.text):,} characters; "
@@ -53,12 +53,18 @@ def _refuse_total_row(last: Block, path: FilePath) -> None:
 
 
 class Splitter:
-    """Cuts blocks into cells. If it `keeps_empty_rows`, a row of empty cells is not skipped."""
+    """Cuts blocks into cells.
 
-    def __init__(self, layout: Layout, path: FilePath, *, keeps_empty_rows: bool) -> None:
+    If it `keeps_empty_rows`, a row of empty cells is not skipped. If it `skips_spaces`, those that
+    start a cell are padding.
+    """
+
+    def __init__(
+        self, layout: Layout, path: FilePath, *, keeps_empty_rows: bool, skips_spaces: bool = True
+    ) -> None:
         self._path, self._separator, self._width = path, layout.separator, len(layout.names)
         self._read = layout.values if layout.by is None else [*layout.values, layout.by]
-        self._keeps_empty_rows = keeps_empty_rows
+        self._keeps_empty_rows, self._skips_spaces = keeps_empty_rows, skips_spaces
         self._blank_line: int | None = None
         self._unfinished: Block | None = None
 
@@ -82,7 +88,7 @@ class Splitter:
         if (n_rows := count_lines(content)) * self._width > len(content):
             return None
         starts, stops = np.empty((2, self._width, n_rows), np.intp)
-        if not split_cells(content, ord(self._separator), starts, stops):
+        if not split_cells(content, ord(self._separator), self._skips_spaces, starts, stops):
             return None
         columns = {j: Words(content, starts[j], stops[j]) for j in self._read}
         return Rows(range(block.line, block.line + n_rows), columns)
@@ -90,7 +96,7 @@ class Splitter:
     def _split_any(self, block: Block) -> Rows:
         # If the empty line after the block is read as part of a row, a quote is still open.
         text = io.StringIO(block.text + "\n")
-        reader = csv.reader(text, delimiter=self._separator, skipinitialspace=True)
+        reader = csv.reader(text, delimiter=self._separator, skipinitialspace=self._skips_spaces)
         cells: list[str] = []
         lines, line, end = [], block.line, block.line_at(len(block.text))
         try:
@@ -101,6 +107,8 @@ class Splitter:
                             line, block.text.split("\n", line - block.line)[-1]
                         )
                     break
+                if block.line + reader.line_num > line + 1:
+                    self._refuse_swallowed_rows(row, line)
                 if self._is_step(row, line):
                     cells += row[: self._width]
                     lines.append(line)
@@ -110,6 +118,21 @@ class Splitter:
         if "'" in block.text:
             cells = list(map(unguarded, cells))
         return Rows(lines, {j: Words.of(cells[j :: self._width]) for j in self._read})
+
+    def _refuse_swallowed_rows(self, row: list[str], line: int) -> None:
+        """Catch quotes that are data, as in a list of words, and would join the rows between."""
+        separator = self._separator
+        lines = separator.join(row).split("\n")
+        widths = {text.count(separator) + 1 for text in [lines[0], *filter(None, lines), lines[-1]]}
+        is_lone = any(cell.startswith((separator, "\n")) for cell in row)
+        # Many programs write tabs with no quoting at all.
+        may_be_data = is_lone or (separator == "\t" and self._width > 1)
+        if may_be_data and any(lines) and widths == {self._width}:
+            raise self._error(
+                line,
+                f"a quote here closes only on line {line + len(lines) - 1}, though each of those "
+                'lines looks like a row; if it is data, write it as """", and "a as """a"',
+            )
 
     def _is_step(self, row: list[str], line: int) -> bool:
         if not "".join(row).strip() and not (self._keeps_empty_rows and len(row) == self._width):

@@ -16,7 +16,7 @@ from markovx._core.errors import FormatError
 from markovx._kernels.layout import Indices
 from markovx._kernels.words import split_fasta
 from markovx.io.batch import Batch, Piece, first_repeat, join_records, link
-from markovx.io.text import FilePath, count_lines, locate_line, read_blocks
+from markovx.io.text import FilePath, count_lines, locate_line, read_joined
 from markovx.io.values import Symbols
 from markovx.io.words import Words
 
@@ -121,14 +121,13 @@ def _pieces(path: FilePath, symbols: Symbols, seen: set[str] | None) -> Iterator
     layout = string.whitespace + ("" if has_digits else string.digits)
     is_letter = bytes(chr(byte) not in layout for byte in range(256))
     has_begun, starts_line = False, True
-    for line, text in read_blocks(path):
+    for line, text in read_joined(path):
         if starts_line and not text.endswith("\n") and text.lstrip().startswith((">", ";")):
             raise FormatError(
                 f"{path}, line {line}: a header or comment runs past {len(text):,} characters; "
                 "put the sequence on a line of its own"
             )
-        # Files that were joined end to end have byte order marks in the middle.
-        content = text.replace("\ufeff", "").replace("\xa0", " ").encode()
+        content = text.replace("\xa0", " ").encode()
         out, totals = np.empty(len(content), np.uint8), np.empty(count_lines(content) + 1, np.intp)
         headers = np.empty((len(totals), 3), np.intp)
         size, n_headers = split_fasta(content, starts_line, is_letter, out, totals, headers)

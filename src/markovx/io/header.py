@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+from unicodedata import normalize
 
 from markovx._core.errors import DataError, FormatError
 from markovx.io.formulas import unguarded
@@ -163,7 +164,7 @@ def _column(name: str, names: list[str], place: str) -> int:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+    return " ".join(normalize("NFC", name).replace("_", " ").casefold().split())
 
 
 def _listing(names: Sequence[str]) -> str:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from markovx._core.errors import FormatError
 from markovx.io.batch import Batch, Piece, link
-from markovx.io.text import Block, FilePath, locate_line, read_blocks
+from markovx.io.text import Block, FilePath, locate_line, read_joined
 from markovx.io.values import Numbers, Symbols
 from markovx.io.words import Words
 
@@ -134,7 +134,7 @@ def _whole_words(path: FilePath, splitter: _Splitter) -> Iterator[Block]:
     # Matched backwards. Each side keeps two words, as one alone would pass for a run of characters.
     last_words = re.compile(f"((?:{gap})?{word}{gap}{word})({gap})(?={word}{gap}{word})")
     rest = ""
-    for line, text in read_blocks(path):
+    for line, text in read_joined(path):
         text, rest = rest + text, ""
         if not text.endswith("\n"):
             if found := last_words.match(text[: -_LONGEST_WORD - 1 : -1]):

@@ -116,7 +116,9 @@ def _pieces(
         _Column(path, layout, j, expected.column(i), mark) for i, j in enumerate(layout.values)
     ]
     # Where every column is a value, a row of empty cells is a step with nothing observed.
-    splitter = Splitter(layout, path, keeps_empty_rows=len(columns) == len(layout.names))
+    keeps_empty_rows = len(columns) == len(layout.names)
+    skips_spaces = not any(column.has_spaced_symbol() for column in columns)
+    splitter = Splitter(layout, path, keeps_empty_rows=keeps_empty_rows, skips_spaces=skips_spaces)
     groups = _Groups(layout)
     for rows in splitter.split(blocks):
         parsed = [column.parse(rows) for column in columns]
@@ -133,6 +135,10 @@ class _Column(NamedTuple):
     position: int
     reader: Symbols | Numbers
     mark: DecimalMark
+
+    def has_spaced_symbol(self) -> bool:
+        spellings = self.reader.spellings if isinstance(self.reader, Symbols) else []
+        return any(spelling.startswith(" ") for spelling in spellings)
 
     def parse(self, rows: Rows) -> NDArray[Any]:
         cells = rows.columns[self.position]

@@ -64,6 +64,11 @@ def read_blocks(path: FilePath) -> Iterator[Block]:
         raise _not_text(path, line + error.object.count(b"\n", 0, error.start)) from None
 
 
+def read_joined(path: FilePath) -> Iterator[Block]:
+    """Do as `read_blocks`, without the byte order marks of files that were joined end to end."""
+    return (Block(line, text.replace("\ufeff", "")) for line, text in read_blocks(path))
+
+
 def count_lines(content: bytes) -> int:
     """Count line feeds, several times as fast as `bytes.count`."""
     return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))

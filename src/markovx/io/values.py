@@ -157,6 +157,7 @@ class _Codes(dict[str, int]):
     def __init__(self, names: Sequence[Hashable]) -> None:
         super().__init__(_unambiguous((str(name), code) for code, name in enumerate(names)))
         self._exact = dict(self)
+        self._composed = _unambiguous((_composed(str(x)), code) for code, x in enumerate(names))
         self._loose = _unambiguous((_loosely(str(name)), code) for code, name in enumerate(names))
         self._numeric = _unambiguous(
             (name, code) for code, name in enumerate(names) if not isinstance(name, str)
@@ -166,6 +167,8 @@ class _Codes(dict[str, int]):
         loose = _loosely(word)
         if word.strip() in self._exact:
             code = self._exact[word.strip()]
+        elif _composed(word.strip()) in self._composed:
+            code = self._composed[_composed(word.strip())]
         elif loose in _MISSING_WORDS:
             # Beside a symbol "Na", the word "NA" has two readings.
             code = _UNKNOWN if loose and loose in self._loose else _MISSING
@@ -182,8 +185,12 @@ def _unambiguous(pairs: Iterable[tuple[Any, int]]) -> dict[Any, int]:
     return codes
 
 
+def _composed(word: str) -> str:
+    return unicodedata.normalize("NFC", word)
+
+
 def _loosely(word: str) -> str:
-    return unicodedata.normalize("NFC", word).strip().casefold()
+    return _composed(word).strip().casefold()
 
 
 def _number(word: str) -> float | None:
