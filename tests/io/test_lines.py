@@ -5,6 +5,7 @@ import pytest
 from markovx._core.errors import DataError, FormatError
 from markovx.io.lines import line_batches
 from markovx.io.values import Numbers, Symbols
+from markovx.io.vocabulary import Vocabulary
 
 DIE = Symbols(range(1, 7))
 
@@ -71,3 +72,10 @@ def test_errors_name_the_file_and_line(write, block_size, expected, content, err
 def test_an_endless_word_is_refused(write):
     with pytest.raises(FormatError, match="line 1: found no separate values"):
         list(line_batches(write("1" * 2_000_000), Numbers(1)))
+
+
+def test_words_that_come_late_do_not_mix_with_characters(write, records, monkeypatch):
+    monkeypatch.setattr("markovx.io.text.BLOCK_SIZE", 64)
+    assert records(line_batches(write("a\n" * 99 + "a bc\n"), Vocabulary()))[100] == [0, 1]
+    with pytest.raises(FormatError, match="earlier lines were read as characters"):
+        list(line_batches(write("home\n" * 99 + "home cart\n"), Vocabulary()))

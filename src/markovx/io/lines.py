@@ -46,7 +46,7 @@ def line_batches(path: FilePath, expected: Symbols | Numbers) -> Iterator[Batch]
 def _pieces(path: FilePath, expected: Symbols | Numbers) -> Iterator[Piece]:
     splitter = _Splitter(expected)
     width = expected.count if isinstance(expected, Numbers) else 1
-    keyed_line = 0
+    keyed_line, has_split_words = 0, False
     spare = np.empty(0)  # the start of an observation that the end of a block cut in two
     for block in _whole_words(path, splitter):
         if isinstance(expected, Numbers) and width == 1:
@@ -54,7 +54,14 @@ def _pieces(path: FilePath, expected: Symbols | Numbers) -> Iterator[Piece]:
         splitter.characters = isinstance(expected, Symbols) and expected.takes_characters(
             block.text
         )
+        if has_split_words and not splitter.characters:
+            raise FormatError(
+                f"{path}, line {block.line} or later: a line has several words, but earlier lines "
+                "were read as characters; move it to the top if the symbols are words, or else "
+                "take out its separators"
+            )
         words, counts = splitter.split(block.text)
+        has_split_words = has_split_words or (splitter.characters and counts.max() > 1)
         locate = partial(locate_line, path, block.line, counts.cumsum())
         values: NDArray[Any]
         if isinstance(words, str) and isinstance(expected, Symbols):
