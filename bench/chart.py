@@ -1,4 +1,4 @@
-"""Draws the README's chart from the tables in docs/performance.md: ``python bench/chart.py``."""
+"""Draws the README's chart from the table in docs/performance.md: ``python bench/chart.py``."""
 
 import re
 from pathlib import Path
@@ -7,32 +7,32 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-NUMBER = r"([\d.]+)"
 
-# Each job and its peer, how its row begins, and where in the rest of the row its ratio stands.
+# Each job, its peer, and how its line of the table begins.
 HEADLINES = [
-    ("HMM decoding, 16 states", "hmmlearn", "batch | Gaussian | 16 |", rf"x, {NUMBER}x"),
-    ("The same", "the fastest peer", "batch | Gaussian | 16 |", rf"\({NUMBER}x"),
-    ("HMM training, 16 states", "hmmlearn", "batch | Gaussian | 16 |", rf"{NUMBER}x\) \|$"),
-    ("Stationary distribution", "QuantEcon", "Stationary, 1,000 dense |", rf"{NUMBER} \|$"),
-    ("Chain simulation", "QuantEcon", "Simulate, 1,000 dense |", rf"{NUMBER} \|$"),
-    ("Panel-data CTMC fit", "R's msm", "`panel_fit[plain]` |", rf"\| {NUMBER}x"),
-    ("MDP, a 316 x 316 grid", "QuantEcon", "`inside` at 0.95 |", rf"{NUMBER} \|$"),
-    ("POMDP bounds, RockSample", "SARSOP", "RockSample(7,8) | 19.226", rf"{NUMBER}x \|$"),
-    ("Exact MRF marginals", "pyAgrum", "All exact marginals, 12 x 12", rf"\| {NUMBER}x"),
-    ("Ising sweeps", "dwave-samplers", "Ising sweeps at beta 0.43", rf"\| {NUMBER}x"),
+    ("HMM decoding", "hmmlearn", "Viterbi: batch, Gaussian"),
+    ("The same", "the fastest peer", "Viterbi: batch, Gaussian"),
+    ("HMM training", "hmmlearn", "EM iteration: batch, Gaussian"),
+    ("Stationary distribution", "QuantEcon", "Stationary distribution, 1,000 dense"),
+    ("Chain simulation", "QuantEcon", "Simulate one path, 1,000 states"),
+    ("A queue's distribution", "expm_multiply", "Queue of 100,000 states at t = 1,000, started u"),
+    ("MDP, a 316 x 316 grid", "QuantEcon", "Grid of 316 x 316 at discount 0.95"),
+    ("POMDP bounds, RockSample", "SARSOP", "Both of SARSOP's 10 s bounds on RockSample"),
+    ("Exact MRF marginals", "pyAgrum", "All exact marginals, 12 x 12"),
+    ("Ising sweeps", "dwave-samplers", "Ising sweeps, with"),
 ]
 
 
-def ratio(lines, start, pattern):
-    (row,) = (line for line in lines if line.startswith(f"| {start}"))
-    return float(re.search(pattern, row)[1])
+def ratio(lines, start, peer):
+    """Return a line's speed-up over the peer: the least, where it has a range."""
+    (line,) = (line for line in lines if line.startswith(f"| {start}"))
+    return float(re.search(rf"([\d.]+)(?: to [\d.,]+)?x {peer}", line)[1])
 
 
 def draw():
     lines = (DOCS / "performance.md").read_text(encoding="utf-8").splitlines()
-    labels = [f"{job}, against {peer}" for job, peer, _, _ in HEADLINES]
-    ratios = [ratio(lines, start, pattern) for _, _, start, pattern in HEADLINES]
+    labels = [f"{job}, against {peer}" for job, peer, _ in HEADLINES]
+    ratios = [ratio(lines, start, peer) for _, peer, start in HEADLINES]
     ax = Figure(figsize=(7, 3.2), layout="constrained").add_subplot()
     bars = ax.barh(labels, [each - 1 for each in ratios], left=1, height=0.65, color="#0072b2")
     ax.bar_label(bars, [f"{each:g}x" for each in ratios], padding=3)

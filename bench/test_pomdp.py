@@ -154,7 +154,7 @@ def test_pomcp_returns(row, name, rollout):
     model = PROBLEMS[name]()
     planner = mx.POMCP(model, simulations=4000, depth=DEPTHS[name], rollout=rollout)
     found = model.simulate(planner, 80, count=50, smooth=True, rng=0)
-    row.expect(f"{found.mean:.1f} ± {found.stderr:.1f}", True)
+    row.report(f"{found.mean:.1f} ± {found.stderr:.1f}")
 
 
 @pytest.mark.parametrize("name", ["Tiger", "LightDark"])

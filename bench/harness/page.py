@@ -68,7 +68,7 @@ def _line(title, rows):
 def _measured(what, targets):
     values = [target["value"] for target in targets if target["value"] is not None]
     text = _range(values, number) + what if values else what
-    n_missed = sum(not target["met"] for target in targets)
+    n_missed = sum(target["met"] is False for target in targets)
     if not n_missed:
         return text
     return f"**{text}: missed" + (f" in {n_missed} of {len(targets)}**" if targets[1:] else "**")

@@ -13,12 +13,12 @@ SHARE_OF_LIMIT = 0.7  # asked for instead of a speed-up that the hardware cannot
 
 @dataclass(frozen=True)
 class Target:
-    """A measured `value` of `what`, its goal in words, and whether it reaches the goal."""
+    """A measured `value` of `what`, its goal in words, and whether it reaches that, if any."""
 
     value: float | None
     what: str
     goal: str
-    met: bool
+    met: bool | None
 
 
 class Row:
@@ -131,6 +131,10 @@ class Row:
     def expect(self, found, met, goal=""):
         """State any other target, with what was `found` in words."""
         self._add(None, found, goal, met)
+
+    def report(self, found):
+        """Show a finding that has no target."""
+        self._targets.append(Target(None, found, "", None))
 
     def _add(self, value, what, goal, met):
         self._targets.append(Target(value and float(value), what, goal, bool(met)))

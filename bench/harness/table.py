@@ -10,7 +10,7 @@ def table(rows):
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
     met = [target["met"] for figures in rows.values() for target in figures["targets"]]
-    return [*lines, "", f"{sum(met)} of {len(met)} targets met."]
+    return [*lines, "", f"{met.count(True)} of {len(met) - met.count(None)} targets met."]
 
 
 def _cells(name, unit, ours, peers, reference, resource, share, targets):
@@ -25,6 +25,8 @@ def _cells(name, unit, ours, peers, reference, resource, share, targets):
 
 
 def _verdict(value, what, goal, met):
+    if met is None:
+        return what
     found = what if value is None else number(value) + what
     return f"{'met' if met else 'MISSED'}: {found}" + (f" ({goal})" if goal else "")
 
