@@ -1,5 +1,6 @@
 import gzip
 import os
+import sys
 
 import pytest
 
@@ -62,3 +63,12 @@ def test_links_and_pipes_are_written_through(write, tmp_path):
     with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         save(pipe)
         assert reader.read() == b"new"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd")
+def test_a_descriptor_opened_for_appending_keeps_what_its_file_holds(tmp_path):
+    log = tmp_path / "log"
+    log.write_bytes(b"earlier\n")
+    with log.open("ab") as stream, write_atomically(f"/dev/fd/{stream.fileno()}") as file:
+        file.write(b"later\n")
+    assert log.read_bytes() == b"earlier\nlater\n"

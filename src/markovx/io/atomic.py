@@ -14,6 +14,7 @@ from typing import BinaryIO, cast
 from markovx.io.text import FilePath
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+_DEVICES = ("/dev", "/dev/fd", "/proc/self/fd")  # their names may stand for a file opened with >>
 _unfinished: set[Path] = set()
 
 
@@ -34,8 +35,8 @@ def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
     'fair'
     """
     path = Path(path)
-    is_special = path.exists() and not path.is_file()
-    with naming_full_disk(path), open(path, "wb") if is_special else _replacing(path) as file:
+    is_special = path.exists() and (not path.is_file() or path.parent.as_posix() in _DEVICES)
+    with naming_full_disk(path), open(path, "ab") if is_special else _replacing(path) as file:
         if path.suffix.lower() == ".gz":
             # With no name or time in the header, the same content gives the same bytes.
             with gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) as compressed:
