@@ -69,8 +69,8 @@ def positions(value: Any, count: int, name: str) -> NDArray[np.int32]:
 
 
 def true_or_false(value: object, name: str) -> bool:
-    """Return `value` if it is a bool. Python would take a string such as "no" for true."""
-    if not isinstance(value, bool | np.bool_):
+    """Return `value` if it is a bool, 0 or 1. Python would take a string such as "no" for true."""
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
         raise ModelError(f"{name} is {reprlib.repr(value)}, but must be True or False.")
     return bool(value)
 
