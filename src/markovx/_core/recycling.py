@@ -45,5 +45,6 @@ def _lent(spare: deque[Floats], shape: tuple[int, ...], most: int) -> Floats:
         room = np.empty(max(size, _USUAL))
     # Through a memoryview, views of the table keep `lent` alive, and not just `room`.
     lent = np.frombuffer(room.data, count=size)
-    finalize(lent, spare.append, room)
+    # By default it would also run at exit, while later exit handlers may still use the array.
+    finalize(lent, spare.append, room).atexit = False
     return lent.reshape(shape)
