@@ -17,6 +17,7 @@ from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx.chain.graphs import Graph, Mask, as_graph
 from markovx.mdp.base import DecisionProcess
+from markovx.mdp.learning import read_habits
 from markovx.mdp.model import MDP
 from markovx.mdp.multistep import Course, Endless, multistep_model
 from markovx.mdp.option import Option
@@ -54,11 +55,8 @@ class OptionsMDP(DecisionProcess):
         self._actions = Names([*mdp.actions, *names], mdp.n_actions + len(names), "action")
         self._courses: list[Course] = []
         self._flat = self._flatten()
-        self._states, self._initial, self._rewards = (
-            mdp._states,
-            mdp.initial,
-            self._flat.rewards[:-1],
-        )
+        self._states, self._initial = mdp._states, mdp.initial
+        self._rewards = self._flat.rewards[:-1]
         self._discount, self._minimize = mdp.discount, mdp.minimize
 
     @property
@@ -156,7 +154,7 @@ class OptionsMDP(DecisionProcess):
         With ``method="q"`` an option learns only when it has run to its end. With "intra-option",
         each step teaches every option that might have taken it.
         """
-        habits = (method, exploration, learning_rate, episode_length)
+        habits = read_habits(method, exploration, learning_rate, episode_length)
         return self._mdp._learn(
             self._courses, self._actions, self.allowed, steps, habits, start, rng
         )

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovx._core.arguments import one_of, proportion, whole_number
 from markovx._core.labelled import Floats
 from markovx._core.progress import progress
 from markovx._core.sampling import Rows, new_seed
@@ -54,6 +55,18 @@ class Setting(NamedTuple):
     exploration: float
     rate: float
     episode_length: int
+
+
+def read_habits(method: str, exploration: float, rate: float | None, episode_length: int) -> Habits:
+    """Check a user's arguments."""
+    if rate == 0:
+        raise ValueError("learning_rate is 0, but must be above 0 and at most 1.")
+    return Habits(
+        one_of(method, LEARNERS, "method"),
+        proportion(exploration, "exploration"),
+        0.0 if rate is None else proportion(rate, "learning_rate"),
+        whole_number(episode_length, "episode_length", least=1),
+    )
 
 
 def learn(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,11 +13,10 @@ from markovx._core.arguments import (
     check_result_size,
     generator_of,
     one_of,
-    proportion,
     true_or_false,
     whole_number,
 )
-from markovx._core.errors import ConvergenceWarning, ModelError
+from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names
 from markovx._core.sampling import Rows
@@ -30,10 +27,11 @@ from markovx.mdp import simulation
 from markovx.mdp.average import solve_average
 from markovx.mdp.base import DecisionProcess, signed
 from markovx.mdp.bellman import Bellman, Follower, compact
+from markovx.mdp.convergence import check_limits, has_converged
 from markovx.mdp.discounted import METHODS, Found, policy_values, solve_discounted
 from markovx.mdp.environments import read_environment
 from markovx.mdp.finite import solve_finite
-from markovx.mdp.learning import LEARNERS, Habits, learn
+from markovx.mdp.learning import Habits, learn, read_habits
 from markovx.mdp.multistep import Course
 from markovx.mdp.option import Option
 from markovx.mdp.policies import mixed, read_policy, read_schedule
@@ -163,13 +161,14 @@ class MDP(DecisionProcess):
         (1000.0, True)
         """
         one_of(method, METHODS, "method")
-        max_iter = _check_limits(tolerance, max_iter)
+        max_iter = check_limits(tolerance, max_iter)
         if self._discount < 1:
             found = solve_discounted(self._bellman, method, tolerance, max_iter)
         else:
             with self._naming_states():
                 found = solve_total(self._bellman, method, tolerance, max_iter)
-        return self._solution(found, _converged(found, tolerance, max_iter), found.values)
+        converged = has_converged(found.error_bound, found.iterations, tolerance, max_iter)
+        return self._solution(found, converged, found.values)
 
     def solve_finite(self, horizon: int, *, terminal: Any = None) -> Solution:
         """Return the best values, (horizon + 1, N), and policy, (horizon, N), at each time.
@@ -202,13 +201,13 @@ class MDP(DecisionProcess):
         >>> mx.examples.forest().solve_average().gain.round(6).tolist()
         [3.24, 3.24, 3.24]
         """
-        max_iter = _check_limits(tolerance, max_iter)
+        max_iter = check_limits(tolerance, max_iter)
         found = solve_average(self._bellman.at_discount(1.0), max_iter)
         return AverageSolution(
             gain=read_only(self._signed(found.gain)),
             bias=read_only(self._signed(found.bias)),
             error_bound=found.error_bound,
-            converged=_converged(found, tolerance, max_iter),
+            converged=has_converged(found.error_bound, found.iterations, tolerance, max_iter),
             iterations=found.iterations,
             **self._plan(found.policy, partial(self._relative_q, found.gain, found.bias)),
         )
@@ -307,7 +306,7 @@ class MDP(DecisionProcess):
         >>> mx.examples.forest().learn(100_000, rng=0).policy.tolist()
         ['wait', 'wait', 'wait']
         """
-        habits = ("q", exploration, learning_rate, episode_length)
+        habits = read_habits("q", exploration, learning_rate, episode_length)
         return self._learn((), self._actions, self._allowed, steps, habits, start, rng)
 
     def with_options(self, options: Iterable[Option], *, primitives: bool = True) -> OptionsMDP:
@@ -377,22 +376,13 @@ class MDP(DecisionProcess):
         choices: Names,
         available: Mask,
         steps: int,
-        habits: tuple[str, float, float | None, int],
+        habits: Habits,
         start: Any,
         rng: Seed,
     ) -> Learned:
-        method, exploration, rate, episode_length = habits
-        if rate == 0:
-            raise ValueError("learning_rate is 0, but must be above 0 and at most 1.")
-        checked = Habits(
-            one_of(method, LEARNERS, "method"),
-            proportion(exploration, "exploration"),
-            0.0 if rate is None else proportion(rate, "learning_rate"),
-            whole_number(episode_length, "episode_length", least=1),
-        )
         steps, generator = whole_number(steps, "steps"), generator_of(rng)
         q, visits = learn(
-            self._bellman, courses, available, self._start(start), steps, checked, generator
+            self._bellman, courses, available, self._start(start), steps, habits, generator
         )
         plan = self._plan(q.argmax(axis=1).astype(np.int32), partial(self._signed, q))
         plan["_actions"] = choices
@@ -428,8 +418,8 @@ class MDP(DecisionProcess):
             yield
         except NoTotal as error:
             raise ModelError(
-                f"At discount 1, state {self.states[error.state]!r} has no value: {error.reason}. "
-                "Use a discount below 1, solve_finite() or solve_average()."
+                f"At discount 1, state {self.states[error.state]!r} {error.verdict}: "
+                f"{error.reason}. Use a discount below 1, solve_finite() or solve_average()."
             ) from None
 
     def _signed(self, amounts: Floats) -> Floats:
@@ -462,27 +452,3 @@ class MDP(DecisionProcess):
             "minimize": self._minimize,
             **self._shared_parameters(),
         }
-
-
-def _check_limits(tolerance: float, max_iter: int) -> int:
-    if not isinstance(tolerance, Real) or not 0 < float(tolerance) < np.inf:
-        raise ValueError(f"tolerance is {tolerance!r}, but must be a positive number.")
-    return whole_number(max_iter, "max_iter", least=1)
-
-
-def _converged(found: Any, tolerance: float, max_iter: int) -> bool:
-    """Return whether a solver met the tolerance, and warn if not."""
-    if found.error_bound <= tolerance:
-        return True
-    remedy = (
-        "Raise max_iter."
-        if found.iterations == max_iter
-        else "Rounding allows no better proof for this model; raise the tolerance."
-    )
-    warnings.warn(
-        f"After {found.iterations:,} iterations, the values are proven only to within "
-        f"{found.error_bound:.1e}, not {tolerance:.1e}. {remedy}",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
-    return False

@@ -31,10 +31,10 @@ _TIE = 16  # in rounding errors of a backup
 
 
 class NoTotal(Exception):
-    """The total reward from a state is infinite or has no limit."""
+    """The total reward from a state is infinite, has no limit, or is lost in rounding."""
 
-    def __init__(self, state: int | np.intp, reason: str) -> None:
-        self.state, self.reason = int(state), reason
+    def __init__(self, state: int | np.intp, reason: str, verdict: str = "has no value") -> None:
+        self.state, self.reason, self.verdict = int(state), reason, verdict
 
 
 class Ending:
@@ -84,12 +84,14 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
     floored = np.where(may_rest, np.maximum(values, 0), values)
     try:
         above = (_bound_past_ties(bellman, moves, floored, rests, policy) - values).max()
-    except NoTotal:
-        # Only a cycle with a gain in it can cancel out. Further iterations may show that it gains.
-        in_cycles = bellman.rewards[moves.end_components(allowed).inner]
-        if iterations < max_iter and (in_cycles > 0).any():
+    except NoTotal as error:
+        if iterations == max_iter:  # further iterations may show that the cycle gains
+            return Found(values, policy, np.inf, iterations)
+        # Only a cycle with a gain in it can cancel out.
+        if (bellman.rewards[moves.end_components(allowed).inner] > 0).any():
             raise
-        return Found(values, policy, np.inf, iterations)
+        reason = "beside the values, the costs of a cycle are too small for float64 to weigh"
+        raise NoTotal(error.state, reason, "has a value that cannot be bounded") from None
     if 2 * above > tolerance:
         ended = np.asarray(moves.stays().all(axis=1)) & may_rest
         with suppress(NoTotal):  # the first bound stands
