@@ -121,6 +121,8 @@ def _table(path: FilePath) -> list[Row]:
                 f"{n_cells}; give each row one cell per column"
             )
     used = [j for j in range(n_cells) if any(row.cells[j] for row in rows)]
+    if len(used) == n_cells:
+        return rows
     return [row._replace(cells=[row.cells[j] for j in used]) for row in rows]
 
 
@@ -153,6 +155,8 @@ def _lines(path: FilePath) -> list[str]:
 def _split(lines: list[str]) -> list[Row]:
     """Split at the first separator that leaves numbers in several rows."""
     for separator in [*SEPARATORS, " "]:
+        if not any(separator in line for line in lines):
+            continue
         texts = [line.strip() + "\n" for line in lines] if separator == " " else lines
         rows = split_rows(texts, 1, separator)
         if sum(any(map(_is_number, row.cells[1:])) for row in rows) > 1:
@@ -196,6 +200,8 @@ def _is_number(cell: str) -> bool:
 
 def _numbers(rows: list[Row], columns: list[str] | None, path: FilePath) -> Floats:
     cells, n = [cell for row in rows for cell in row.cells], len(rows)
+    if np.isfinite(decimals := Words.of(cells).numbers()).all():  # no cell needs a closer look
+        return decimals.reshape(n, n)
 
     def locate(position: int) -> str:
         column = repr(columns[position % n]) if columns else position % n + 1
