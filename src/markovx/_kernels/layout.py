@@ -10,6 +10,7 @@ SPARSE  For each target, its edges ``starts[j]:starts[j + 1]``, by source. They 
 Weights are given as logs, with -inf wherever there is no edge.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
@@ -62,6 +63,7 @@ class Layouts:
 
     `logs` has one weight for each edge, or a row of them for each step (dense only).
     `backward_logs` are the rows in the order that a backward sweep meets them.
+    `empty_table`, given a height and a width, finds room for the rows once they are laid out.
     """
 
     def __init__(
@@ -73,7 +75,9 @@ class Layouts:
         *,
         backward_logs: Floats | None = None,
         kind: Kind | None = None,
+        empty_table: Callable[[int, int], Floats] = lambda *shape: np.empty(shape),
     ) -> None:
+        self._empty_table = empty_table
         self.n_states, self.stride = n_states, stride_for(n_states)
         self.sources, self.targets, self.logs = sources, targets, logs
         self._backward_logs = logs if backward_logs is None else backward_logs
@@ -155,8 +159,7 @@ class Layouts:
         stored = self._scatter(logs, slots, size)
         return Layout(kind, self.n_states, self.stride, stored, starts, firsts, slots)
 
-    @staticmethod
-    def _scatter(logs: Floats, slots: Indices, size: int) -> Floats:
+    def _scatter(self, logs: Floats, slots: Indices, size: int) -> Floats:
         if logs.ndim == 1:
             stored = np.full(size, -np.inf)
             stored[slots] = logs
@@ -164,4 +167,6 @@ class Layouts:
         # Along a last axis, numpy gathers several times as fast as it scatters.
         edges = np.full(size, len(slots))
         edges[slots] = np.arange(len(slots))
-        return pad_rows(logs, len(slots) + 1).take(edges, axis=-1)
+        rows = logs.take(edges, axis=-1, out=self._empty_table(len(logs), size), mode="clip")
+        rows[:, edges == len(slots)] = -np.inf
+        return rows

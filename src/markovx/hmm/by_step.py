@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from markovx._core.kinds import is_frame, is_sparse
 from markovx._core.labelled import labels_of, read_matrix, read_numbers
 from markovx._core.names import Names
 from markovx._core.observations import Observations
+from markovx._core.recycling import empty_table
 from markovx._core.stochastic import SUM_TOLERANCE, StochasticMatrix
 from markovx._kernels.layout import Floats, Indices, Kind, Layouts, pad_rows
 from markovx.emissions.base import Emissions, Encoded
@@ -106,7 +108,10 @@ class ByStepEngine(Engine):
     def _logs(self, rows: NDArray[Any]) -> Floats:
         if self._only_support:
             return log(rows > 0)
-        return log(rows / _sums(rows)[..., np.newaxis])
+        logs = empty_table(prod(rows.shape[:-1]), rows.shape[-1]).reshape(rows.shape)
+        np.divide(rows, _sums(rows)[..., np.newaxis], out=logs)
+        with np.errstate(divide="ignore"):
+            return np.log(logs, out=logs)
 
     def _layouts(self, start: int, stop: int) -> Layouts:
         """Lay out the moves among steps ``start:stop``, and the move beyond them on either side."""
@@ -114,4 +119,12 @@ class ByStepEngine(Engine):
         logs = self._logs(self._matrices[start - before : stop]).reshape(-1, n * n)
         backward = logs[: before + stop - start - 1][::-1]
         sources, targets = np.divmod(np.arange(n * n), n)
-        return Layouts(n, sources, targets, logs[before:], backward_logs=backward, kind=Kind.DENSE)
+        return Layouts(
+            n,
+            sources,
+            targets,
+            logs[before:],
+            backward_logs=backward,
+            kind=Kind.DENSE,
+            empty_table=empty_table,
+        )
