@@ -77,6 +77,20 @@ def test_fit(row, n):
     row.expect_speedup(10)
 
 
+def test_fit_categories(row):
+    """Fit by counting, a pandas column of 10 categories."""
+    pd = pytest.importorskip("pandas")
+    codes = mx.MarkovChain(matrix_of(10)).sample(10_000_000, rng=0)
+    x = pd.Series(pd.Categorical.from_codes(codes, [f"page {i}" for i in range(10)]))
+    fit = row.ours(lambda: mx.MarkovChain.fit(x), units=len(x), unit="step")
+    counts = row.peer(
+        "deeptime",
+        lambda: estimation.count_matrix(x.array.codes.astype(np.int32), 1, sparse_return=False),
+    )
+    assert_allclose(fit.model.transitions, counts / counts.sum(axis=1, keepdims=True))
+    row.expect_speedup(2)
+
+
 @pytest.fixture(scope="module")
 def sentences(data):
     text = (data / "chain/sherlock.txt").read_text()

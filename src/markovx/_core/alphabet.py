@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from markovx._core.arrays import packed
+from markovx._core.coded import Coded
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import plain
@@ -68,6 +69,8 @@ def _distinct(raw: Raw) -> Iterable[Any]:
         return raw
     if isinstance(raw, str):
         return sorted(set(raw))
+    if isinstance(raw, Coded):
+        return _distinct(raw.used_labels())
     values = np.ma.compressed(raw) if is_masked(raw) else raw.ravel()
     if values.dtype.kind in "OUS" and values.dtype != np.dtype("U1"):
         return list(values.tolist())

@@ -14,6 +14,7 @@ from numpy import ndarray
 from numpy.typing import NDArray
 
 from markovx._core.arrays import packed
+from markovx._core.coded import Coded
 from markovx._core.kinds import is_masked, is_missing
 from markovx._core.names import Names, plain
 from markovx._core.observations import BadObservation, Raw, Shape
@@ -53,6 +54,8 @@ class Encoder:
         if isinstance(raw, str):
             text = raw.encode("ascii" if raw.isascii() else "utf-32-le", "surrogatepass")
             return self._find_array(np.frombuffer(text, "S1" if raw.isascii() else "<U1"))
+        if isinstance(raw, Coded):
+            return self._find_coded(raw)
         if raw.shape[1:] == (1,):
             raw = raw[:, 0]
         if is_masked(raw):
@@ -81,6 +84,12 @@ class Encoder:
                 return codes, True
         # Python has no type for a time in nanoseconds, so times stay numpy's.
         return self._find_objects([*map(plain, values)] if kind in "mM" else values.tolist())
+
+    def _find_coded(self, raw: Coded) -> tuple[Codes, bool]:
+        if len(raw.labels) >= len(raw):
+            return self._find_array(np.asarray(raw))
+        table, codes = self._find_array(raw.labels)[0], np.empty(len(raw), dtype=np.intp)
+        return codes, look_up(packed(raw.codes), 0, table, codes)
 
     def _find_present(self, values: NDArray[Any], gaps: NDArray[np.bool_]) -> tuple[Codes, bool]:
         if not gaps.any():
@@ -137,6 +146,7 @@ def _table(positions: dict[int, int]) -> tuple[int, Codes] | None:
 
 def as_floats(raw: Raw, shape: Shape) -> NDArray[np.float64]:
     """Return C-ordered float64 observations of shape (T, *shape), with NaN for what is missing."""
+    raw = np.asarray(raw) if isinstance(raw, Coded) else raw
     items = raw.tolist() if type(raw) is ndarray and raw.dtype.hasobject else raw
     if type(items) is list and len(shape) < 2:
         floats = np.empty((len(items), *shape))

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arrays import join
+from markovx._core.coded import Coded
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_frame, is_instance, is_masked, is_series
 
@@ -22,6 +23,7 @@ __all__ = [
     "get_column",
     "is_frame",
     "is_series",
+    "read_coded",
     "read_columns",
     "split_columns",
     "to_array",
@@ -29,6 +31,7 @@ __all__ = [
 
 _BACKENDS = ("pandas", "polars")
 _SMALL_FRAME = 1 << 14  # cells, which pandas copies faster than it hands out their columns
+_LEAST_CODED = 1 << 12  # steps; fewer are made into strings sooner than they are numbered
 
 
 class Table:
@@ -80,6 +83,46 @@ def read_columns(frame: Any, names: Sequence[Hashable]) -> NDArray[Any]:
     _require_columns(frame, names)
     parts = [_read_series(frame[name])[:, np.newaxis] for name in names]
     return parts[0] if len(parts) == 1 else join(parts, axis=1)
+
+
+def read_coded(data: Any, name: Hashable = None) -> Coded | None:
+    """Return a long series of text, or such a column of a frame, as its library numbers it.
+
+    The result stands for exactly the array of `to_array`. Any other data gives None.
+    """
+    if len(data) < _LEAST_CODED:
+        return None
+    if is_frame(data):
+        _require_columns(data, [name])
+        data = data[name]
+    found = _polars_codes(data) if is_instance(data, "polars", "Series") else _pandas_codes(data)
+    return None if found is None else Coded.of(_read_series(found[0]), found[1])
+
+
+def _pandas_codes(series: Any) -> tuple[Any, NDArray[Any]] | None:
+    dtype = series.dtype
+    if dtype.name == "category" and dtype.categories.inferred_type == "string":
+        return dtype.categories.to_series(), series.array.codes
+    # Outside Arrow the strings exist already, and pandas would compare them only up to a NUL.
+    if getattr(dtype, "storage", None) == "pyarrow" and dtype.type is str:
+        codes, labels = series.factorize()
+        return labels.to_series(), codes
+    return None
+
+
+def _polars_codes(series: Any) -> tuple[Any, NDArray[Any]] | None:
+    polars = import_module("polars")
+    if series.dtype not in (polars.String, polars.Categorical, polars.Enum):
+        return None
+    labels = series.unique().drop_nulls()
+    if series.dtype == polars.String:
+        series = series.cast(polars.Enum(labels))
+    # Categories may be shared with other columns, so their own numbers can lie far apart.
+    own = labels.cast(series.dtype).to_physical().to_numpy()
+    null = int(own.max(initial=0)) + 1
+    positions = np.full(null + 1, -1, np.int32)
+    positions[own] = np.arange(len(own))
+    return labels, positions.take(series.to_physical().fill_null(null).to_numpy())
 
 
 def split_columns(frame: Any) -> list[NDArray[Any]]:

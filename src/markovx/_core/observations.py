@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arrays import join
+from markovx._core.coded import Coded
 from markovx._core.errors import DataError
-from markovx._core.frames import Table, to_array
+from markovx._core.frames import Table, read_coded, to_array
 from markovx._core.kinds import is_frame, is_instance, is_masked, is_missing, is_series
 from markovx._core.sequences import Sequences
 
 Shape = tuple[int, ...]
-Raw = NDArray[Any] | list[Any] | str
+Raw = NDArray[Any] | list[Any] | str | Coded
 """Consecutive observations, as the user gave them."""
 
 
@@ -171,7 +172,7 @@ class _Rectangle(Observations):
 class _Ragged(Observations):
     is_batch = True
 
-    def __init__(self, source: Sequences, values: NDArray[Any], order: list[int] | None) -> None:
+    def __init__(self, source: Sequences, values: Raw, order: list[int] | None) -> None:
         super().__init__(values, order)
         self._source, self.lengths, self.offsets = source, source.lengths, source.offsets
         self._keys = source.keys
@@ -234,6 +235,8 @@ def read_observations(
     if isinstance(x, Observations):  # as the command's readers give them
         return x
     if isinstance(x, Sequences):
+        if not shape and isinstance(x._stored, Coded):
+            return _Ragged(x, x._stored, None)
         order = _feature_order(x.columns, features)
         return _Ragged(x, _one_axis_more(x.values, shape), order)
     if isinstance(x, list | tuple) or _holds_sequences(x):
@@ -244,6 +247,8 @@ def read_observations(
         return Observations(np.frombuffer(x, "S1"))
     if _is_table(x, shape):
         return Observations(Table(x, _feature_order(tuple(x.columns), features)))
+    if not shape and is_series(x) and (coded := read_coded(x)) is not None:
+        return Observations(coded)
     if is_frame(x) or is_series(x):
         values, columns = to_array(x)
         if _holds_sequences(values):

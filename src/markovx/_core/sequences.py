@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 
 from markovx._core.arrays import from_items, same_values
 from markovx._core.batches import Labels, concatenate, read_lengths, read_sequence
+from markovx._core.coded import Coded
 from markovx._core.errors import DataError, ModelError
-from markovx._core.frames import build_frame, free_name, read_columns
+from markovx._core.frames import build_frame, free_name, read_coded, read_columns
 from markovx._core.grouping import Origin, group_rows
 from markovx._core.kinds import is_frame
 from markovx._core.names import Names
@@ -46,12 +47,17 @@ class Sequences(Shown):
     array([1, 2])
     """
 
+    _coded: Coded | None = None  # a column of text, until someone asks for its array
+
     def __init__(
         self, values: Any, lengths: Any = None, *, keys: Iterable[Hashable] | None = None
     ) -> None:
         self._name: Hashable = None
         self._origin: Origin | None = None
-        if lengths is not None:
+        self._columns: Labels = None
+        if isinstance(values, Coded):
+            self._coded = values
+        elif lengths is not None:
             self._values, self._columns = read_sequence(values, "values")
         elif isinstance(values, Sequences):
             self._values, lengths, self._columns = values.values, values.lengths, values.columns
@@ -62,7 +68,7 @@ class Sequences(Shown):
                     raise DataError("A dict already has keys. Leave out keys=, or give a list.")
                 keys, values = list(values), list(values.values())
             self._values, lengths, self._columns = concatenate(values)
-        self._lengths = read_lengths(lengths, len(self._values))
+        self._lengths = read_lengths(lengths, len(self._stored))
         self._keys = None if keys is None else _read_labels(keys, len(self), "sequence")
 
     @classmethod
@@ -99,7 +105,13 @@ class Sequences(Shown):
         origin, lengths, keys = group_rows(frame, listed(by), listed(order))
         if not names:
             raise DataError("values names no column. Give at least one.")
-        if origin.is_wide:
+        is_scalar = len(names) == 1 and (origin.is_wide or not _is_list(values))
+        if is_scalar and (coded := read_coded(frame, names[0])) is not None:
+            steps = Coded(coded.labels, origin.gather(coded.codes))
+            result = cls(steps, lengths, keys=names if origin.is_wide else None)
+            if not origin.is_wide:
+                result._keys, result._name = keys, values
+        elif origin.is_wide:
             columns = [read_columns(frame, [name])[:, 0] for name in names]
             result = cls([origin.gather(column) for column in columns], keys=names)
         else:
@@ -162,9 +174,9 @@ class Sequences(Shown):
         array([30])
         """
         array, labels = read_sequence(values, "values")
-        if len(array) != len(self._values):
+        if len(array) != len(self._stored):
             raise DataError(
-                f"There are {len(array)} values for {len(self._values)} steps. Give one for each."
+                f"There are {len(array)} values for {len(self._stored)} steps. Give one for each."
             )
         if columns is not None:
             if array.ndim < 2:
@@ -172,6 +184,7 @@ class Sequences(Shown):
             labels = _read_labels(columns, array.shape[-1], "column")
         result = copy(self)
         result._values, result._columns, result._name = array, labels, name
+        result._coded = None
         return result
 
     def get(self, key: Hashable) -> NDArray[Any]:
@@ -247,6 +260,15 @@ class Sequences(Shown):
             table[name] = column
         return build_frame(table, None if origin is None else origin.base, backend)
 
+    @cached_property
+    def _values(self) -> NDArray[Any]:
+        return np.asarray(self._coded)
+
+    @property
+    def _stored(self) -> NDArray[Any] | Coded:
+        """The steps as they are held. An array prevails, since its owner may have written to it."""
+        return self._values if self._coded is None or "_values" in vars(self) else self._coded
+
     def _by_row(self) -> NDArray[Any]:
         """Return the values in the order of the rows that `from_frame` grouped, if it did."""
         return self._values if self._origin is None else self._origin.scatter(self._values)
@@ -314,11 +336,12 @@ class Sequences(Shown):
         self._lengths.flags.writeable = self.offsets.flags.writeable = False
 
     def __repr__(self) -> str:
-        shape = f" of shape {self._values.shape[1:]}" if self._values.ndim > 1 else ""
+        empty = np.asarray(self._stored[:0])
+        shape = f" of shape {empty.shape[1:]}" if empty.ndim > 1 else ""
         keys = "" if self._keys is None else f", keys {reprlib.repr(self._keys)}"
         return (
-            f"<Sequences: {len(self):,} sequences, {len(self._values):,} steps{shape}, "
-            f"dtype {self._values.dtype}{keys}>"
+            f"<Sequences: {len(self):,} sequences, {len(self._stored):,} steps{shape}, "
+            f"dtype {empty.dtype}{keys}>"
         )
 
     def _shown(self) -> dict[str, Any]:

@@ -92,8 +92,10 @@ class LogScores(BuiltIn):
         if len(scores) and not scores.max() < np.inf:
             if isinstance(raw, list):
                 missing = np.array([step is None for step in raw])
+            elif isinstance(raw, np.ndarray) and is_masked(raw):
+                missing = np.ma.getmaskarray(raw)
             else:
-                missing = np.ma.getmaskarray(raw) if is_masked(raw) else np.zeros(len(raw), bool)
+                missing = np.zeros(len(raw), bool)
             bad = ~(scores < np.inf) & ~missing.reshape(len(raw), -1).all(axis=1, keepdims=True)
             refuse_where(bad, scores, "a log score is a number or -inf. A missing step is None.")
         if self.n_states > 1 and _are_probabilities(scores):
