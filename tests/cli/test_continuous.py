@@ -49,3 +49,12 @@ def test_chains_on_all_the_integers_are_analyzed(markovx):
     mx.save(mx.BirthDeath(mx.Rate([1, 0, 1]), 0), "racing.json")
     assert "0 = 0.5, 1 = 0.25, and " in markovx("analyze", "walk.json", "--limit=2").out
     assert "transient\nExplodes: yes" in markovx("analyze", "racing.json").out
+
+
+def test_chains_on_all_the_integers_are_sampled(markovx):
+    mx.save(mx.RandomWalk(1, 0), "walk.json")
+    mx.save(mx.BirthDeath(mx.Rate(0, table=[1, 1]), 0), "twice.json")
+    steps = markovx("sample", "walk.json", "--length=70000").out.split()
+    assert steps == list(map(str, range(70_000)))
+    rows = markovx("sample", "twice.json", "--duration=100", "--seed=0").out.split()
+    assert [row.split(",")[-1] for row in rows] == ["state", "0", "1", "2", "2"]

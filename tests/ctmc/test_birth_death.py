@@ -183,11 +183,20 @@ def test_samples_follow_the_distribution_past_any_first_cut(birth):
     assert np.abs(np.bincount(ends, minlength=len(exact)).cumsum() / 10_000 - exact).max() < 0.017
 
 
-def test_a_walk_is_sampled_across_stretches(monkeypatch):
-    monkeypatch.setattr(birth_death, "_STRETCH", 50)
-    paths = mx.RandomWalk(0.7, 0.1).sample(1_000, start=40, count=200, rng=0)
+@pytest.mark.parametrize("up", [0.7, lambda n: 0.7])
+def test_a_walk_is_sampled_across_stretches(monkeypatch, up):
+    monkeypatch.setattr(ladder, "_STRETCH", 50)
+    paths = mx.RandomWalk(up, 0.1).sample(1_000, start=40, count=200, rng=0)
     assert paths[:, 0].tolist() == [40] * 200
     assert_allclose(np.bincount(np.diff(paths).ravel() + 1) / 199_800, [0.1, 0.2, 0.7], atol=4e-3)
+
+
+def test_a_plain_function_is_called_only_near_the_paths():
+    assert len(mx.BirthDeath(5, lambda n: 2.0**n).sample(2_000, rng=0).states) > 10_000
+    assert mx.RandomWalk(lambda n: 1 / (1 + 2.0**n), 0.5).sample(100_000, rng=0).max() < 20
+    assert mx.RandomWalk(lambda n: 1, 0).sample(300, start=63).tolist() == list(range(63, 363))
+    with pytest.raises(mx.ModelError, match="birth overflows at n = 1024"):
+        mx.BirthDeath(lambda n: 2.0**n, 0).sample(100, rng=0)
 
 
 def test_endless_samples_are_refused(monkeypatch):

@@ -13,6 +13,7 @@ from markovx._core.errors import DataError
 from markovx._core.progress import progress
 from markovx.cli.data import DataFile, reading_states
 from markovx.cli.simulation import BLOCK_VALUES
+from markovx.ctmc.birth_death import BirthDeath
 from markovx.ctmc.estimates import Estimate, RateFit
 from markovx.ctmc.generator import Move
 from markovx.ctmc.model import CTMC
@@ -110,12 +111,17 @@ def describe(found: RateFit) -> Iterator[str]:
 
 
 def write_paths(
-    file: BinaryIO, model: CTMC, duration: float, count: int, seed: int | None, ending: str
+    file: BinaryIO,
+    model: CTMC | BirthDeath,
+    duration: float,
+    count: int,
+    seed: int | None,
+    ending: str,
 ) -> None:
     """Simulate paths a few at a time, and write a row for each state that is entered."""
-    numbered, rng = model.replace(states=None), np.random.default_rng(seed)
-    writer, first, height = RowWriter(file, ending), 0, 1
-    states = writer.labels(model.states)
+    writer, rng, first, height = RowWriter(file, ending), np.random.default_rng(seed), 0, 1
+    numbered = model.replace(states=None) if isinstance(model, CTMC) else model
+    spell = writer.labels(model.states).at if isinstance(model, CTMC) else exact
     with progress(count, "Sampling", " paths") as advance:
         while first < count:
             paths = numbered.sample(duration, count=min(height, count - first), rng=rng)
@@ -124,7 +130,7 @@ def write_paths(
             table = paths.columns()
             for start in range(0, len(table["time"]), BLOCK_VALUES):
                 path, time, state = (x[start : start + BLOCK_VALUES] for x in table.values())
-                writer.write(first + path, exact(time), states.at(state))
+                writer.write(first + path, exact(time), spell(state))
             advance(len(paths))
             first += len(paths)
             height = max(min(16 * height, BLOCK_VALUES * len(paths) // len(table["time"])), 1)

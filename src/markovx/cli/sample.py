@@ -27,6 +27,7 @@ from markovx.cli.shared import (
     threads_option,
 )
 from markovx.cli.simulation import WRITERS, Simulation
+from markovx.ctmc.birth_death import BirthDeath, RandomWalk
 from markovx.ctmc.model import CTMC
 from markovx.hierarchy.hhmm.model import HHMM
 from markovx.hierarchy.hsmm.model import HSMM
@@ -44,6 +45,7 @@ KINDS: dict[type, Callable[[Any, int, int, np.random.Generator], Simulation]] = 
     InhomogeneousChain: sample_chain.chain,
     MarkovChain: sample_chain.chain,
     NGram: sample_chain.ngram,
+    RandomWalk: sample_chain.random_walk,
 }
 
 
@@ -80,7 +82,7 @@ def command(
     """
     refuse_to_replace(output, model_path)
     model = load(model_path)
-    if isinstance(model, CTMC):
+    if isinstance(model, CTMC | BirthDeath):
         if duration is None or length is not None or data_format not in (None, "csv"):
             raise click.UsageError("A CTMC takes --duration instead of --length, and writes CSV.")
         with (
@@ -98,7 +100,7 @@ def command(
     if type(model) not in KINDS:
         raise ModelError(
             f"{model_path} holds {type(model).__name__}, but this command takes "
-            f"{' or '.join(kind.__name__ for kind in [*KINDS, CTMC, ERGM])}"
+            f"{' or '.join(kind.__name__ for kind in [*KINDS, CTMC, BirthDeath, ERGM])}"
         )
     if length is None or duration is not None:
         raise click.UsageError("Give the number of steps with --length; --duration is for a CTMC.")

@@ -10,26 +10,38 @@ from markovx.chain.inhomogeneous import InhomogeneousChain
 from markovx.chain.model import MarkovChain
 from markovx.chain.ngram import NGram
 from markovx.cli.simulation import BLOCK_VALUES, Block, Simulation
-from markovx.io.values import Symbols
+from markovx.ctmc.birth_death import RandomWalk
+from markovx.io.values import Numbers, Symbols
 
 
 def chain(
     model: MarkovChain | InhomogeneousChain, length: int, count: int, rng: np.random.Generator
 ) -> Simulation:
     """Return `count` paths, drawn a block at a time."""
-    numbered, height = model.replace(states=None), max(BLOCK_VALUES // length, 1)
-    width = BLOCK_VALUES if isinstance(model, MarkovChain) else length
+    blocks = _blocks(model.replace(states=None), length, count, rng)
+    return Simulation(length, Symbols(model.states), None, blocks)
 
-    def blocks() -> Iterator[Block]:
-        for first in range(0, count, height):
-            paths = numbered.sample(min(length, width), count=min(height, count - first), rng=rng)
-            yield Block(first, 0, paths)
-            for start in range(width, length, width):
-                steps = min(width, length - start)
-                paths = numbered.sample(steps + 1, start=paths[0, -1], count=1, rng=rng)[:, 1:]
-                yield Block(first, start, paths)
 
-    return Simulation(length, Symbols(model.states), None, blocks())
+def random_walk(model: RandomWalk, length: int, count: int, rng: np.random.Generator) -> Simulation:
+    """Return `count` paths from 0, drawn a block at a time."""
+    return Simulation(length, Numbers(1), None, _blocks(model, length, count, rng))
+
+
+def _blocks(
+    numbered: MarkovChain | InhomogeneousChain | RandomWalk,
+    length: int,
+    count: int,
+    rng: np.random.Generator,
+) -> Iterator[Block]:
+    height = max(BLOCK_VALUES // length, 1)
+    width = length if isinstance(numbered, InhomogeneousChain) else BLOCK_VALUES
+    for first in range(0, count, height):
+        paths = numbered.sample(min(length, width), count=min(height, count - first), rng=rng)
+        yield Block(first, 0, paths)
+        for start in range(width, length, width):
+            steps = min(width, length - start)
+            paths = numbered.sample(steps + 1, start=paths[0, -1], count=1, rng=rng)[:, 1:]
+            yield Block(first, start, paths)
 
 
 def ngram(model: NGram, length: int, count: int, rng: np.random.Generator) -> Simulation:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from markovx.chain.model import MarkovChain
 from markovx.chain.solvers import AbsorbingSystem
 from markovx.ctmc import polynomials, recurrence
 from markovx.ctmc.generator import row_sums
-from markovx.ctmc.ladder import MAX_STATES, Ladder, doublings
+from markovx.ctmc.ladder import MAX_STATES, Ladder, Walker, doublings
 from markovx.ctmc.model import CTMC
 from markovx.ctmc.paths import BYTES_PER_JUMP, simulate
 from markovx.ctmc.rate import AnyRate
@@ -29,8 +30,6 @@ from markovx.ctmc.transient import read_times
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
-
-_STRETCH = 1 << 16  # steps of a walk on one finite chain
 
 
 class BirthDeath(Ladder[CTMC]):
@@ -113,8 +112,6 @@ class BirthDeath(Ladder[CTMC]):
     ) -> Any:
         """Simulate a `Path` exactly, or with `count` that many `Paths`.
 
-        A rate that is a plain function is called far beyond the states that a long path visits.
-
         Examples
         --------
         >>> import markovx as mx
@@ -122,19 +119,29 @@ class BirthDeath(Ladder[CTMC]):
         [3, 2, 1, 0]
         """
         duration = real_number(duration, "duration", least=0)
-        covering, starts = self._covering(), _starts(start, count)
-        # The slowest state bounds the jumps from below. Far states are looked at only to refuse.
-        for last in (start + 1, MAX_STATES - 2):
-            jumps = duration * float(covering(last).exit_rates[: last + 1].min())
-            if (cost := len(starts) * BYTES_PER_JUMP * (1 + jumps)) <= MAX_RESULT_BYTES:
-                break
+        starts, generator, walker = _starts(start, count), generator_of(rng), Walker(self)
+        self._check_sample(duration, start, len(starts))
+
+        def walk(
+            states: Positions, length: int, rng: np.random.Generator
+        ) -> tuple[Positions, Floats]:
+            return walker.walk(states, length, rng), walker.finite._jumps[1]
+
+        paths = simulate(walk, starts, duration, generator)
+        return paths[0] if count is None else paths
+
+    def _check_sample(self, duration: float, start: int, n_paths: int) -> None:
+        """Refuse paths that would not fit in memory even if they kept to the slowest state."""
+        jumps = cost = 0.0
+        with suppress(ModelError):  # a plain function's values may end
+            for size in doublings(start + 1):
+                jumps = duration * float(row_sums(self._moves(size, leaks=True))[:-1].min())
+                if (cost := n_paths * BYTES_PER_JUMP * (1 + jumps)) <= MAX_RESULT_BYTES:
+                    return
         check_result_size(int(min(cost, 1e30)), f"A sample with at least {jumps:.3g} jumps a path")
 
-        def tables(states: Positions, n_jumps: int) -> tuple[Rows, Floats]:
-            return covering(int(states.max()) + n_jumps)._jumps
-
-        paths = simulate(tables, starts, duration, generator_of(rng))
-        return paths[0] if count is None else paths
+    def _jump_rows(self, finite: CTMC) -> Rows:
+        return finite._jumps[0]
 
     def _chain(self, moves: Matrix) -> CTMC:
         return CTMC.from_rates(moves, initial={0: 1})
@@ -204,16 +211,13 @@ class RandomWalk(Ladder[MarkovChain]):
         >>> mx.RandomWalk(1, 0).sample(4).tolist()
         [0, 1, 2, 3]
         """
-        length, generator = whole_number(length, "length"), generator_of(rng)
-        covering, starts = self._covering(), _starts(start, count)
+        length, starts = whole_number(length, "length"), _starts(start, count)
         check_result_size(8 * len(starts) * length, "The sample")
-        paths = np.empty((len(starts), length), dtype=np.int32)
-        paths[:, :1] = starts[:, np.newaxis]
-        for step in range(0, length - 1, _STRETCH):
-            part = paths[:, step : step + _STRETCH + 1]
-            finite = covering(int(part[:, 0].max(initial=0)) + part.shape[1])
-            part[:] = finite._rows.walk(part[:, 0], part.shape[1], generator)
+        paths = Walker(self).walk(starts, length, generator_of(rng))
         return paths[0] if count is None else paths
+
+    def _jump_rows(self, finite: MarkovChain) -> Rows:
+        return finite._rows
 
     def _chain(self, moves: Matrix) -> MarkovChain:
         from scipy.sparse import diags_array

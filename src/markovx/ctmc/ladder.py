@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -14,6 +14,7 @@ from markovx._core.arguments import real_number, whole_number
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.notebook import Shown
+from markovx._core.sampling import Positions, Rows
 from markovx._core.value import Value
 from markovx.chain.graphs import Graph
 from markovx.chain.model import MarkovChain
@@ -24,6 +25,7 @@ from markovx.ctmc.rate import Rate, as_rate, tabulate
 from markovx.ctmc.recurrence import Recurrence
 
 MAX_STATES = 1 << 23
+_STRETCH = 1 << 16  # the most steps of a walk on one finite chain
 Model = TypeVar("Model", CTMC, MarkovChain)
 
 
@@ -135,23 +137,6 @@ class Ladder(Value, Generic[Model]):
     def _finite(self, size: int, *, leaks: bool) -> Model:
         return self._chain(self._moves(size, leaks=leaks))
 
-    def _covering(self) -> Callable[[int], Model]:
-        """Return a function that gives a finite chain whose cut lies past some state."""
-        finite = lru_cache(1)(partial(self._finite, leaks=False))
-        size = 0
-
-        def covering(state: int) -> Model:
-            nonlocal size
-            if state >= MAX_STATES - 1:
-                raise ModelError(
-                    f"A path comes near state {MAX_STATES:,}, the last that is kept. Ask for a "
-                    "shorter one, or sample truncate(n_states).model."
-                )
-            size = max(size, next(doublings(state + 2)))
-            return finite(size)
-
-        return covering
-
     def _moves(self, size: int, *, leaks: bool) -> Graph:
         ups = tabulate(self._up, self._words[0], 0, size - 1 + leaks)
         downs = np.append(tabulate(self._down, self._words[1], 1, size), [0.0] * leaks)
@@ -160,6 +145,10 @@ class Ladder(Value, Generic[Model]):
     @abstractmethod
     def _chain(self, moves: Matrix) -> Model:
         """Return the finite chain with these moves, which starts at 0."""
+
+    @abstractmethod
+    def _jump_rows(self, finite: Model) -> Rows:
+        """Return the sampler of a finite chain's next state."""
 
     @property
     def _exact(self) -> tuple[Rate, Rate] | None:
@@ -213,6 +202,38 @@ class Ladder(Value, Generic[Model]):
 
     def _parameters(self) -> dict[str, Any]:
         return dict(zip(self._words, (self._up, self._down), strict=True))
+
+
+class Walker(Generic[Model]):
+    """Walks on a finite chain, and exchanges it for a longer one when a path meets its cut."""
+
+    def __init__(self, ladder: Ladder[Model]) -> None:
+        self._ladder: Ladder[Model] = ladder
+        self.finite: Model = ladder._finite(next(doublings(1)), leaks=False)
+
+    def walk(self, starts: Positions, length: int, rng: np.random.Generator) -> Positions:
+        """Return a path of `length` states from each of `starts`, which it includes."""
+        paths, step = np.empty((len(starts), length), dtype=np.int32), 0
+        paths[:, :1] = starts[:, np.newaxis]
+        while step < length - 1:
+            part = paths[:, step : step + _STRETCH + 1]
+            # A plain function may be slow or undefined far away, so it is not called in advance.
+            ahead = 0 if self._ladder._exact is None else part.shape[1]
+            self._cut_past(int(part[:, 0].max(initial=0)) + ahead)
+            part[:] = self._ladder._jump_rows(self.finite).walk(part[:, 0], part.shape[1], rng)
+            # Only the last state has the wrong moves, so the paths are exact until one is there.
+            at_cut = (part == self.finite.n_states - 1).any(axis=0)
+            step += int(at_cut.argmax()) if at_cut.any() else part.shape[1] - 1
+        return paths
+
+    def _cut_past(self, state: int) -> None:
+        if state >= MAX_STATES - 1:
+            raise ModelError(
+                f"A path comes near state {MAX_STATES:,}, the last that is kept. Ask for a "
+                "shorter one, or sample truncate(n_states).model."
+            )
+        if state >= self.finite.n_states - 1:
+            self.finite = self._ladder._finite(next(doublings(state + 2)), leaks=False)
 
 
 def _balance(ups: Floats, downs: Floats) -> Floats:

@@ -17,7 +17,7 @@ from markovx._core.arguments import (
 )
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix, read_vector
-from markovx._core.sampling import Rows
+from markovx._core.sampling import Positions, Rows
 from markovx._core.stochastic import state_names
 from markovx.chain.base import FiniteChain
 from markovx.chain.graphs import keep_edges, reachable, sources_of
@@ -379,7 +379,7 @@ class CTMC(FiniteChain):
         initial, generator = self._start(start), generator_of(rng)
         self._check_sample(duration, initial, n_paths)
         starts = Rows.of_vector(initial).draw(np.zeros(n_paths, np.int32), generator)
-        paths = simulate(lambda *_: self._jumps, starts, duration, generator)
+        paths = simulate(self._walk, starts, duration, generator)
         named = paths.states.with_values(self._states.take(paths.states.values))
         paths = Paths(paths.times, named, duration)
         return paths[0] if count is None else paths
@@ -405,6 +405,12 @@ class CTMC(FiniteChain):
     @cached_property
     def _jumps(self) -> tuple[Rows, Floats]:
         return self.jump_chain()._rows, self.holding_times
+
+    def _walk(
+        self, starts: Positions, length: int, rng: np.random.Generator
+    ) -> tuple[Positions, Floats]:
+        rows, stays = self._jumps
+        return rows.walk(starts, length, rng), stays
 
     def _parameters(self) -> dict[str, Any]:
         return {"generator": self.generator, **self._shared_parameters()}

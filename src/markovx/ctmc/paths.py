@@ -17,12 +17,12 @@ from markovx._core.frames import build_frame
 from markovx._core.labelled import Floats
 from markovx._core.notebook import Shown
 from markovx._core.progress import progress
-from markovx._core.sampling import Positions, Rows
+from markovx._core.sampling import Positions
 from markovx._core.sequences import Sequences
 from markovx.ctmc.transient import read_times
 
-Tables = Callable[[Positions, int], tuple[Rows, Floats]]
-"""Gives the jump chain and the mean holding times, as far as some states reach in so many jumps."""
+Walk = Callable[[Positions, int, np.random.Generator], tuple[Positions, Floats]]
+"""Gives the jump chain's paths of some length from some starts, and the mean holding times."""
 
 BYTES_PER_JUMP = 40  # at the peak of a simulation
 _ROUND_JUMPS = 1 << 16  # a block of this many stays in cache
@@ -136,9 +136,9 @@ def _within(t: Any, duration: float) -> Floats:
     return times
 
 
-def simulate(tables: Tables, starts: Positions, duration: float, rng: np.random.Generator) -> Paths:
+def simulate(walk: Walk, starts: Positions, duration: float, rng: np.random.Generator) -> Paths:
     """Return a path from each start, with the states as positions."""
-    blocks = [_simulate_block(tables, starts[:0], duration, rng, None)]
+    blocks = [_simulate_block(walk, starts[:0], duration, rng, None)]
     first, height, n_jumps = 0, 1, 0
     with progress(len(starts), "Sampling", "path") as advance:
 
@@ -150,7 +150,7 @@ def simulate(tables: Tables, starts: Positions, duration: float, rng: np.random.
 
         while first < len(starts):
             part = starts[first : first + height]
-            blocks.append(_simulate_block(tables, part, duration, rng, count))
+            blocks.append(_simulate_block(walk, part, duration, rng, count))
             advance(len(part))
             first += height
             height = max(min(16 * height, _ROUND_JUMPS * len(part) // len(blocks[-1][0])), 1)
@@ -160,13 +160,12 @@ def simulate(tables: Tables, starts: Positions, duration: float, rng: np.random.
 
 
 def _simulate_block(
-    tables: Tables, starts: Positions, duration: float, rng: Any, count: Any
+    walk_from: Walk, starts: Positions, duration: float, rng: Any, count: Any
 ) -> tuple[Floats, Positions, NDArray[np.intp]]:
     running, now, state = np.arange(len(starts)), np.zeros(len(starts)), starts
     lengths, rounds, width = np.zeros(len(starts), dtype=np.intp), [], 4
     while len(running):
-        jumps, stays = tables(state, width)
-        walk = jumps.walk(state, width + 1, rng)
+        walk, stays = walk_from(state, width + 1, rng)
         clock = rng.standard_exponential(walk.shape)
         clock[:, 1:] *= stays.take(walk[:, :-1])
         clock[:, 0] = now

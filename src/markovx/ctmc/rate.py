@@ -139,7 +139,7 @@ def tabulate(rate: AnyRate, what: str, first: int, stop: int) -> Floats:
     if isinstance(rate, Rate):
         values: Floats = rate(np.arange(first, stop))
     else:
-        values = read_numbers([rate(n) for n in range(first, stop)], what)
+        values = read_numbers([_called(rate, what, n) for n in range(first, stop)], what)
     if values.ndim != 1:
         raise ModelError(f"{what} gives shape {values.shape[1:]}, but must give one number.")
     if not (valid := np.isfinite(values) & (values >= 0)).all():
@@ -148,6 +148,16 @@ def tabulate(rate: AnyRate, what: str, first: int, stop: int) -> Floats:
             f"{what} is {values[k]} at n = {first + k}, but must be finite and not negative."
         )
     return values
+
+
+def _called(rate: AnyRate, what: str, n: int) -> Any:
+    try:
+        return rate(n)
+    except OverflowError:
+        raise ModelError(
+            f"{what} overflows at n = {n}. Cap it, or keep to fewer states with a shorter time or "
+            "truncate(n_states)."
+        ) from None
 
 
 def _read_ratio(numerator: Any, denominator: Any) -> tuple[Floats, Floats]:
