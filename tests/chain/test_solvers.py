@@ -133,11 +133,12 @@ def test_iteration_solves_absorbing_systems(no_fill, leak):
 
 
 @pytest.mark.parametrize("coupling", [1e-3, 1e-30])
-def test_iteration_is_quick_on_lattices(no_fill, monkeypatch, coupling):
+def test_iteration_is_quick_on_lattices(monkeypatch, coupling):
     monkeypatch.setattr(aggregation, "MAX_ROUNDS", 250)
     weights = sp.block_diag([grid_walk(50, 0.5, 0.5)] * 2, format="lil")
     weights[3, 2505], weights[2505, 3] = coupling, 3 * coupling
-    assert_allclose(stationary(weights.tocsr()), np.repeat([3e-4, 1e-4], 2500), rtol=1e-11)
+    found = aggregation.iterate(weights.tocsr(), stationary)
+    assert_allclose(found, np.repeat([3e-4, 1e-4], 2500), rtol=1e-11)
 
 
 def test_a_costly_elimination_follows_an_iteration_that_fails(monkeypatch):
@@ -145,6 +146,33 @@ def test_a_costly_elimination_follows_an_iteration_that_fails(monkeypatch):
     monkeypatch.setattr(solvers, "_QUICK_WORK", 0)
     monkeypatch.setattr(solvers, "_ITERATION_WORK", 0)
     assert_allclose(stationary(grid_walk(40, 0.5, 0.5)), 1 / 1600, rtol=1e-13)
+
+
+def valley(heights):
+    """Return a reversible walk on a grid, and its law, which is exp(-height) along each row."""
+    weights, logs = grid_walk(len(heights), 0.5, 0.5).tocoo(), -np.tile(heights, len(heights))
+    weights.data = np.exp(np.minimum(logs[weights.col] - logs[weights.row], 0))
+    return weights.tocsr(), np.exp(logs) / np.exp(logs).sum()
+
+
+def test_iteration_does_not_trust_a_barrier_beyond_float64():
+    weights, exact = valley(1000 * np.sin(np.linspace(0, np.pi, 12)) ** 2 + np.linspace(0, 1, 12))
+    found = aggregation.iterate(weights, stationary, lambda: stationary(weights.toarray()))
+    assert_allclose(found, exact, rtol=1e-11, atol=1e-260)
+    with pytest.warns(mx.ConvergenceWarning, match="too small for float64"):
+        aggregation.iterate(weights, stationary)
+
+
+def test_iteration_trusts_a_slope_beyond_float64():
+    weights, exact = valley(90.0 * np.arange(12))
+    assert_allclose(aggregation.iterate(weights, stationary), exact, rtol=1e-11, atol=1e-260)
+
+
+def test_iteration_gives_way_soon_after_it_stalls(monkeypatch):
+    sweeps, exact = [], np.full(16, 1 / 16)
+    monkeypatch.setattr(aggregation, "balance", lambda *_: sweeps.append(None))
+    assert aggregation.iterate(grid_walk(4, 0.5, 0.5), stationary, lambda: exact) is exact
+    assert len(sweeps) < 1_000
 
 
 def test_iteration_warns_when_it_stops_short(no_fill, monkeypatch):

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -45,13 +45,18 @@ _PATIENCE = 30
 _INERTIA = 0.05
 # Flows below this have lost digits to underflow, and count as zero.
 _NEGLIGIBLE = 1e-280
+# The least mass that must be accurate, and the least flow that the floor above leaves so.
+_LEAST_MASS, _LEAST_FLOW = 1e-250, 1e-265
 
 
 def iterate(
-    weights: Matrix, solve_blocks: Solver, last_resort: Callable[[], Floats | None] | None = None
+    weights: Matrix, solve_blocks: Solver, last_resort: Callable[[], Floats | None] = lambda: None
 ) -> Floats:
-    """Return the stationary distribution of irreducible weights, or warn of its error."""
-    graph = without_loops(weights)
+    """Return the stationary distribution of irreducible weights, or warn of its error.
+
+    `last_resort` is asked once the sweeps are stuck or cannot be trusted, and may give None.
+    """
+    graph, last_resort = without_loops(weights), cache(last_resort)
     n = graph.shape[0]
     totals: Floats = graph.sum(axis=1)
     incoming = arrays_of(graph.T.tocsr())
@@ -73,28 +78,50 @@ def iterate(
             ratio = np.log(pair[:, 0] / pair[:, 1])
             before, spread = spreads[-1], np.ptp(ratio)
             spreads.append(spread)
-            if spread <= enough or TOLERANCE >= spread > 0.9 * before:
+            agree = spread <= enough or TOLERANCE >= spread > 0.9 * before
+            is_stuck = spread > 0.3 * spreads[max(round_ - _PATIENCE, 0)]
+            if agree or (is_stuck and round_ >= 2 * _PATIENCE and last_resort() is not None):
                 break
             if spread > 0.5 * before and (not extrapolations or round_ % _MEMORY == 0):
-                is_stuck = spread > 0.3 * spreads[max(round_ - _PATIENCE, 0)]
                 blocks = _refined(graph, blocks, ratio, _JUMPS if is_stuck else _JUMPS[:1])
             for extrapolation, old, new in zip(extrapolations, start.T, pair.T, strict=False):
                 new *= extrapolation.factors(np.log(new / old))
             if round_ == _MEMORY:
                 extrapolations = [_Extrapolation(n), _Extrapolation(n)]
             advance(1)
-        else:
-            if last_resort is not None and (found := last_resort()) is not None:
-                return found
-            pair /= pair.sum(axis=0)
-            warnings.warn(
-                f"After {MAX_ROUNDS * _SWEEPS_PER_ROUND:,} sweeps over {n:,} states, two runs "
-                f"still differ by a relative {spread:.1e}, and the error may be larger. The chain "
-                "is too tangled to eliminate and mixes slowly: merge states, or simulate it.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-    return np.where(pair[:, 0] > _NEGLIGIBLE, pair[:, 0], 0.0)
+    mass = pair[:, 0]
+    if not agree or _is_cut_by_underflow(graph, mass):
+        if (found := last_resort()) is not None:
+            return found
+        mass /= mass.sum()
+        doubt = (
+            "some are joined to the rest only by flows too small for float64"
+            if agree
+            else f"two runs still differ by a relative {spread:.1e}"
+        )
+        warnings.warn(
+            f"After {round_ * _SWEEPS_PER_ROUND:,} sweeps over {n:,} states, {doubt}, so the error "
+            "may be large. The chain is too tangled to eliminate and mixes slowly: merge states, "
+            "or simulate it.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return np.where(mass > _NEGLIGIBLE, mass, 0.0)
+
+
+def _is_cut_by_underflow(graph: Graph, mass: Floats) -> bool:
+    """Return whether the states that matter lie on both sides of flows that are out of range.
+
+    Both vectors then rest on the same floor, so they agree whatever the truth is.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    least = max(_LEAST_FLOW * graph.data.max(initial=0), np.finfo(np.float64).tiny)
+    if mass.min() * graph.data.min(initial=np.inf) > least:
+        return False
+    flowing = keep_edges(graph, mass[sources_of(graph)] * graph.data > least)
+    _, labels = connected_components(flowing, connection="strong")
+    return bool(np.ptp(labels[mass > _LEAST_MASS]))
 
 
 class _Extrapolation:
