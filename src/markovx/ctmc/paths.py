@@ -21,7 +21,7 @@ from markovx._core.sampling import Positions
 from markovx._core.sequences import Sequences
 from markovx.ctmc.transient import read_times
 
-Walk = Callable[[Positions, int, np.random.Generator], tuple[Positions, Floats]]
+Walk = Callable[[Positions, int, "np.random.Generator"], tuple[Positions, Floats]]
 """Gives the jump chain's paths of some length from some starts, and the mean holding times."""
 
 BYTES_PER_JUMP = 40  # at the peak of a simulation
