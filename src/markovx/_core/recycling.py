@@ -4,9 +4,10 @@ An allocator may hand a table's pages back to the system as soon as it is freed,
 workers' to. Touching fresh pages for every chunk can then take longer than the arithmetic.
 """
 
+import weakref
 from collections import deque
 from math import prod
-from weakref import finalize
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,26 @@ from markovx._kernels.layout import Floats
 _LEAST, _USUAL, _MOST = 1 << 13, 1 << 19, 1 << 22
 _MOST_FOR_MODEL = 1 << 24
 
-_usual: deque[Floats] = deque(maxlen=8)
-_large: deque[Floats] = deque(maxlen=2)
-_last_model: deque[Floats] = deque(maxlen=1)
+
+class _Ticket(weakref.ref["_Loan"]):
+    """Holds a loan's room, and joins the spare ones when the loan ends."""
+
+    room: Floats
+
+
+class _Loan:
+    """Owns the start of some room, for as long as an array or any view of it lives."""
+
+    def __init__(self, room: Floats, shape: tuple[int, ...], spare: deque[Any]) -> None:
+        self.__array_interface__ = room.__array_interface__ | {"shape": shape}
+        # The callback must not be written in Python, where it would swallow a Ctrl-C.
+        self._ticket = _Ticket(self, spare.append)
+        self._ticket.room = room
+
+
+_usual: deque[_Ticket] = deque(maxlen=8)
+_large: deque[_Ticket] = deque(maxlen=2)
+_last_model: deque[_Ticket] = deque(maxlen=1)
 
 
 def empty_table(n_rows: int, n_columns: int) -> Floats:
@@ -35,16 +53,12 @@ def empty_parameters(shape: tuple[int, ...]) -> Floats:
     return _lent(_last_model, shape, size) if _USUAL < size <= _MOST_FOR_MODEL else np.empty(shape)
 
 
-def _lent(spare: deque[Floats], shape: tuple[int, ...], most: int) -> Floats:
+def _lent(spare: deque[_Ticket], shape: tuple[int, ...], most: int) -> Floats:
     size = prod(shape)
     try:
-        room = spare.pop()
+        room = spare.pop().room
     except IndexError:
         room = np.empty(0)
     if not size <= len(room) <= most:
         room = np.empty(max(size, _USUAL))
-    # Through a memoryview, views of the table keep `lent` alive, and not just `room`.
-    lent = np.frombuffer(room.data, count=size)
-    # By default it would also run at exit, while later exit handlers may still use the array.
-    finalize(lent, spare.append, room).atexit = False
-    return lent.reshape(shape)
+    return np.asarray(_Loan(room, shape, spare))
