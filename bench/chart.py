@@ -15,7 +15,7 @@ HEADLINES = [
     ("HMM training", "hmmlearn", "EM iteration: batch, Gaussian"),
     ("Stationary distribution", "QuantEcon", "Stationary distribution, 1,000 dense"),
     ("Chain simulation", "QuantEcon", "Simulate one path, 1,000 states"),
-    ("A queue's distribution", "expm_multiply", "Queue of 100,000 states at t = 1,000, started u"),
+    ("A queue's distribution", "expm_multiply", "Queue of 100,000 states at t = 1,000, started s"),
     ("MDP, a 316 x 316 grid", "QuantEcon", "Grid of 316 x 316 at discount 0.95"),
     ("POMDP bounds, RockSample", "SARSOP", "Both of SARSOP's 10 s bounds on RockSample"),
     ("Exact MRF marginals", "pyAgrum", "All exact marginals, 12 x 12"),
