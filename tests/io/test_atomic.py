@@ -66,9 +66,19 @@ def test_links_and_pipes_are_written_through(write, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd")
-def test_a_descriptor_opened_for_appending_keeps_what_its_file_holds(tmp_path):
+@pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/thread-self/fd/{}", "folder/{}", "second"])
+def test_a_descriptor_opened_for_appending_keeps_what_its_file_holds(tmp_path, name):
     log = tmp_path / "log"
     log.write_bytes(b"earlier\n")
-    with log.open("ab") as stream, write_atomically(f"/dev/fd/{stream.fileno()}") as file:
-        file.write(b"later\n")
-    assert log.read_bytes() == b"earlier\nlater\n"
+    with log.open("ab") as stream:
+        (tmp_path / "folder").symlink_to("/dev/fd")
+        (tmp_path / "first").symlink_to(f"/dev/fd/{stream.fileno()}")
+        (tmp_path / "second").symlink_to("first")
+        save(tmp_path / name.format(stream.fileno()))
+    assert log.read_bytes() == b"earlier\nnew"
+
+
+def test_a_file_that_is_merely_open_is_replaced(write):
+    with (path := write("old")).open("ab"):
+        save(path)
+    assert path.read_text() == "new"

@@ -115,6 +115,8 @@ def sparse(**changes):
         ('{"type": "HMM", "initial": ' + "[" * 99 + "]" * 99 + "}", "levels deep"),
         ('{"type": "HMM", "type": "HMM"}', "'type' is given 2 times"),
         ("9" * 10_000, "digits"),
+        ("[0e-400, 5e-324, 1E-0400]", "'1E-0400' is too small"),
+        ("[0." + "0" * 400 + "1]", "too small"),
         ([1], '"type" is None'),
         (COIN | {"version": 2}, "version is 2.*upgrade"),
         ({"type": "os:system"}, "one of"),

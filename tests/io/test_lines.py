@@ -1,4 +1,5 @@
 import random
+from unicodedata import normalize
 
 import pytest
 
@@ -28,6 +29,20 @@ def test_lines_survive_any_cut(write, records, block_size, expected, separator, 
     assert records(line_batches(path, expected)) == {
         number: [steps[word] for word in line] for number, line in enumerate(lines, 1) if line
     }
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_a_letter_and_its_accents_are_one_character(write, records, block_size, form):
+    letters = random.Random(0).choices("eéệ한", k=500)
+    path, found = write(normalize(form, "".join(letters))), Vocabulary()
+    assert records(line_batches(path, Symbols("eéệ한"))) == {1: list(map("eéệ한".index, letters))}
+    codes = records(line_batches(path, found))[1]
+    assert [found.found()[code] for code in codes] == letters
+
+
+@pytest.mark.parametrize("symbols", ["e\N{COMBINING ACUTE ACCENT}", "é\N{DEVANAGARI LETTER QA}"])
+def test_symbols_that_composing_would_change_are_read_as_written(write, records, symbols):
+    assert records(line_batches(write(symbols), Symbols(symbols))) == {1: [0, 1]}
 
 
 def test_empty_places_survive_any_cut(write, records, block_size):

@@ -70,6 +70,8 @@ def test_labels_that_look_like_something_else(load, text, states, matrix):
         ("1e308,1e308\n1e308,1e308", "sums to"),
         (",a,b\na,1,0\na,0,1", "'a' is given 2 times"),
         ("1,0,0,0\n1,0,0,0", "2 rows and"),
+        ("1,0e-400\n1e-400,1", "line 2, column 1: '1e-400' is too small"),
+        ("100%,-\n1.5E-400%,100%", "line 2, column 1: .* is too small"),
         ("a,b,state\n0.9,0.1,a\n0.5,0.5,b", "column 3: found labels"),
         ("from,to,p\na,a,.9\na,b,.1\nb,a,1", "column 2: found labels"),
         ("from,a,b\nunit,%,%\na,90,10\nb,50,50", "row of units"),

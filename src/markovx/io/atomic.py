@@ -14,7 +14,6 @@ from typing import BinaryIO, cast
 from markovx.io.text import FilePath
 
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
-_DEVICES = ("/dev", "/dev/fd", "/proc/self/fd")  # their names may stand for a file opened with >>
 _unfinished: set[Path] = set()
 
 
@@ -23,7 +22,8 @@ def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
     """Open a binary file that takes the place of `path` only if the block ends without an error.
 
     A name that ends in ``.gz`` is compressed. A file that is replaced keeps its permissions, and
-    a symbolic link is written through. A pipe or a device cannot be replaced, so is written to.
+    a symbolic link is written through. A pipe, a device or an open descriptor, such as
+    ``/dev/stdout``, cannot be replaced, so is written to.
 
     Examples
     --------
@@ -35,7 +35,7 @@ def write_atomically(path: FilePath) -> Iterator[BinaryIO]:
     'fair'
     """
     path = Path(path)
-    is_special = path.exists() and (not path.is_file() or path.parent.as_posix() in _DEVICES)
+    is_special = path.exists() and (not path.is_file() or _leads_to_descriptor(path))
     with naming_full_disk(path), open(path, "ab") if is_special else _replacing(path) as file:
         if path.suffix.lower() == ".gz":
             # With no name or time in the header, the same content gives the same bytes.
@@ -61,6 +61,14 @@ def discard_unfinished() -> None:
     for temporary in list(_unfinished):
         with suppress(OSError):
             temporary.unlink()
+
+
+def _leads_to_descriptor(path: Path) -> bool:
+    """Tell whether a name, or a link on the way from it, is in the descriptors' file system."""
+    with suppress(FileNotFoundError):
+        if path.parent.stat().st_dev == os.stat("/dev/fd").st_dev:
+            return True
+    return path.is_symlink() and _leads_to_descriptor(path.parent / path.readlink())
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from markovx.io.values import Numbers, Symbols
 from markovx.io.words import Words
 
 _LONGEST_WORD = 1 << 16
+_HELD_BACK = 8  # characters, to which the next block may add accents
 _MIXED_SEPARATORS = re.compile(r"^(?=.*\d,\d).*\d(?:[ \t]+|[ \t]*;[ \t]*)[-+]?\d", re.MULTILINE)
 
 
@@ -89,13 +91,19 @@ class _Splitter:
         used = "".join(expected.spellings) if isinstance(expected, Symbols) else ""
         self.characters = isinstance(expected, Symbols) and expected.are_characters
         self.separators = [mark for mark in " \t,;" if mark not in used]
+        self._composes = isinstance(expected, Symbols) and expected.composes_accents()
         self._accepts = expected.accepts
         self._commas = [mark for mark in ",;" if mark not in used]
         if self.characters and " " in used:
             self.separators = []
 
+    def composed(self, text: str) -> str:
+        """Join accents to their letters, where each would otherwise be a step of its own."""
+        return normalize("NFC", text) if self.characters and self._composes else text
+
     def split(self, text: str) -> tuple[Sequence[str], NDArray[np.intp]]:
         """Give the words (a string, if each is one character), and how many each line has."""
+        text = self.composed(text)
         if self.characters and not any(mark in text for mark in self.separators):
             points = np.frombuffer(text.encode("ascii", "replace"), np.uint8)
             ends = np.append(np.flatnonzero(points == ord("\n")), len(text))
@@ -154,6 +162,9 @@ def _whole_words(path: FilePath, splitter: _Splitter) -> Iterator[Block]:
                         f"{path}, line {line}: found no separate values in {_LONGEST_WORD:,} "
                         "characters; put spaces or commas between the values"
                     )
+            else:
+                text = splitter.composed(text)
+                text, rest = text[:-_HELD_BACK], text[-_HELD_BACK:]
         yield Block(line, text)
 
 

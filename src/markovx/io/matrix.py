@@ -21,7 +21,7 @@ from markovx.io.formulas import guarded
 from markovx.io.header import SEPARATORS, Row, split_rows
 from markovx.io.table import DecimalMark
 from markovx.io.text import FilePath, read_blocks
-from markovx.io.values import INTEGER, Numbers, Symbols, as_names
+from markovx.io.values import INTEGER, UNDERFLOW, Numbers, Symbols, as_names, is_nonzero
 from markovx.io.words import Words
 
 MAX_CHARACTERS = 200_000_000
@@ -218,6 +218,9 @@ def _numbers(rows: list[Row], columns: list[str] | None, path: FilePath) -> Floa
             f"{locate(position)}: {cells[position][:40]!r} is not finite; fill in every entry"
         )
     numbers[[cell.endswith("%") for cell in cells]] /= 100
+    for position in np.flatnonzero((numbers == 0) & (decimals != 0)).tolist():
+        if is_nonzero(cells[position]):
+            raise FormatError(f"{locate(position)}: {cells[position][:40]!r} {UNDERFLOW}")
     return numbers.reshape(n, n)
 
 

@@ -18,6 +18,7 @@ Locate: TypeAlias = Callable[[int], str]
 """Names the place in the file of the word or character at a position. Called only for an error."""
 
 INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+UNDERFLOW = "is too small for float64, and would read as 0; write 0, or at least 1e-300"
 _MISSING_WORDS = frozenset(["", "?", "na", "nan", "n/a", "#n/a", "<na>", "null", "none"])
 _MISSING, _UNKNOWN = -1, -2
 
@@ -53,6 +54,11 @@ class Symbols:
     def takes_characters(self, text: str) -> bool:
         """Tell whether a line of this text that has no separator is a run of characters."""
         return self.are_characters
+
+    def composes_accents(self) -> bool:
+        """Tell whether a letter and its accent are one character: they are if a symbol is such."""
+        spelt = "\0".join(self.spellings)
+        return _composed(spelt) == spelt != unicodedata.normalize("NFD", spelt)
 
     def accepts(self, word: str) -> bool:
         """Tell whether a word is a symbol or marks a missing one."""
@@ -142,6 +148,11 @@ class Numbers:
 def as_names(words: Sequence[str]) -> list[Hashable]:
     """Return words as integers if they all spell one, or else as they are."""
     return [*map(int, words)] if all(map(INTEGER.fullmatch, words)) else [*words]
+
+
+def is_nonzero(word: str) -> bool:
+    """Tell whether a decimal is other than 0, even if it rounds to 0."""
+    return re.match("[^eE]*[1-9]", word) is not None
 
 
 def _refusal(words: Sequence[str], position: int, locate: Locate, wanted: str) -> DataError:

@@ -53,6 +53,10 @@ class Vocabulary(Symbols):
             self.are_characters = not _TWO_WORDS.search(text)
         return self.are_characters
 
+    def composes_accents(self) -> bool:
+        """Tell that a letter and its accent are one character, however the file stores them."""
+        return True
+
     def accepts(self, word: str) -> bool:
         """Tell whether a word is surely data. Any other may be a column's name."""
         return word in _MISSING_WORDS or bool(INTEGER.fullmatch(word))
