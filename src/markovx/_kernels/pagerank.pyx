@@ -7,6 +7,7 @@ another, and what a node sends is rounded to float32. The rest stays in its resi
 cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint16_t
+from libc.string cimport memset
 
 from markovx._kernels.memory cimport doubles, indices, span_of
 
@@ -18,6 +19,7 @@ cdef extern from * nogil:
 
 cdef enum:
     AHEAD = 512  # how far the links and the shares are fetched before their use
+    STRIDE = 4  # links to each such fetch
     MOST_COPIES = 1 << 16
     GROUP = 16  # nodes that settle at once, so that no branch depends on one node's links
 
@@ -28,16 +30,21 @@ cdef struct Link:
     uint16_t target
 
 
-cdef Py_ssize_t count_copies(const double* weights, Py_ssize_t count) noexcept nogil:
-    """Return the sum of the weights if they are whole, and repeating links saves room; or -1."""
-    cdef Py_ssize_t k, total = 0
+cdef struct Tile:
+    const Link* links
+    const double* chances
+    double damping
+    const float* shares  # of the block of sources
+    double* owed  # to the block of targets
+
+
+cdef inline void follow(Tile tile, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    cdef const Link* links = tile.links + first
+    cdef Py_ssize_t k
+    cdef double chance
     for k in range(count):
-        total += 1
-        if weights[k] != 1:
-            if not (1 < weights[k] <= MOST_COPIES and weights[k] == <int>weights[k]):
-                return -1
-            total += <int>weights[k] - 1
-    return total if total <= 2 * count else -1
+        chance = tile.chances[first + k] if tile.chances else tile.damping
+        tile.owed[links[k].target] += tile.shares[links[k].source] * chance
 
 
 @cython.final
@@ -45,6 +52,8 @@ cdef class Ranking:
     cdef Py_ssize_t n, n_blocks, size, shift
     cdef double damping
     cdef const double[:] jumps
+    cdef const Py_ssize_t* starts
+    cdef const int32_t* targets
     cdef Link* links
     cdef double* chances  # of following each link, or NULL if a node's links are all alike
     cdef Py_ssize_t* tiles  # where the links from one block to another start
@@ -53,48 +62,75 @@ cdef class Ranking:
     cdef float[::1] shares  # one such part
     cdef double[::1] owed
     cdef double[::1] settled
-    cdef tuple arrays
+    cdef list arrays
 
-    def __cinit__(self, starts, targets, weights, const double[:] jumps, double damping, ranks):
-        cdef Py_ssize_t n_copies = count_copies(doubles(weights), len(targets))
+    def __cinit__(self, starts, targets, const double[:] jumps, double damping, ranks):
         # A block's residuals must stay in cache, but each block reads all the shares.
-        self.n, self.shift = len(jumps), min(max(len(ranks).bit_length() - 7, 14), 16)
+        self.n, self.shift = len(jumps), min(max(len(ranks).bit_length() - 5, 14), 16)
         self.size, self.n_blocks = 1 << self.shift, ((self.n - 1) >> self.shift) + 1
         self.jumps, self.damping, self.settled = jumps, damping, ranks
         self.shares = np.empty(self.n, np.float32)
         self.parts, self.owed = np.empty((2, self.n))
-        self.arrays = (
-            np.empty(max(n_copies, len(targets)), np.uint32),
-            np.empty(len(targets)) if n_copies < 0 else None,
-            np.zeros(self.n_blocks * self.n_blocks + 1, np.intp),
+        self.arrays = [
+            starts,
+            targets,
+            np.empty(self.n_blocks * self.n_blocks + 1, np.intp),
             np.empty(self.n // GROUP + 1, np.intp),
-        )
-        self.links = <Link*>span_of(self.arrays[0], sizeof(Link)).data
-        self.chances = doubles(self.arrays[1])
+        ]
+        self.starts, self.targets = indices(starts), <int32_t*>span_of(targets, 4).data
         self.tiles, self.groups = indices(self.arrays[2]), indices(self.arrays[3])
-        self.sort(indices(starts), <int32_t*>span_of(targets, 4).data, doubles(weights))
 
-    cdef sort(self, const Py_ssize_t* starts, const int32_t* targets, const double* weights):
+    def link_by_copies(self, weights):
+        cdef Py_ssize_t n_links = self.count(doubles(weights))
+        if not 0 <= n_links <= 2 * len(weights):
+            return False
+        self.sort(n_links, doubles(weights))
+        return True
+
+    def link_by_chances(self, weights):
+        chances = np.empty(len(weights))
+        self.arrays.append(chances)
+        self.chances = doubles(chances)
+        self.sort(self.count(NULL), doubles(weights))
+
+    cdef Py_ssize_t count(self, const double* copies) noexcept:
+        """Find where the tiles start. Return the total, or -1 if `copies` are not small counts."""
+        cdef Py_ssize_t i, k, total = 0, shift = self.shift, n_blocks = self.n_blocks
+        cdef const int32_t* targets = self.targets
+        cdef Py_ssize_t* ends
+        with nogil:
+            memset(self.tiles, 0, (n_blocks * n_blocks + 1) * sizeof(Py_ssize_t))
+            for i in range(n_blocks):
+                ends = self.tiles + i + 1
+                for k in range(self.starts[i << shift], self.starts[self.end_of(i)]):
+                    ends[(targets[k] >> shift) * n_blocks] += 1
+                    if copies and copies[k] != 1:
+                        if not (1 < copies[k] <= MOST_COPIES and copies[k] == <int>copies[k]):
+                            return -1
+                        ends[(targets[k] >> shift) * n_blocks] += <int>copies[k] - 1
+            for k in range(1, n_blocks * n_blocks + 1):
+                self.tiles[k], total = total, total + self.tiles[k]
+        return total
+
+    cdef sort(self, Py_ssize_t n_links, const double* weights):
         """Order the links by the block of their target, that of their source, and their source."""
-        cdef Py_ssize_t i, k, at = 0, copies, shift = self.shift, mask = self.size - 1
+        room = np.empty(n_links, np.uint32)
+        self.arrays.append(room)
+        self.links = <Link*>span_of(room, sizeof(Link)).data
+        cdef const Py_ssize_t* starts = self.starts
+        cdef const int32_t* targets = self.targets
+        cdef Py_ssize_t i, k, at, copies, parts, shift = self.shift, mask = self.size - 1
         cdef Py_ssize_t n_blocks = self.n_blocks
         cdef double* chances = self.chances
         cdef Link* links = self.links
         cdef Py_ssize_t* ends
         cdef double total
         with nogil:
-            for i in range(n_blocks):
-                ends = self.tiles + i + 1
-                for k in range(starts[i << shift], starts[self.end_of(i)]):
-                    copies = 1 if chances else <Py_ssize_t>weights[k]
-                    ends[(targets[k] >> shift) * n_blocks] += copies
-            for k in range(1, n_blocks * n_blocks + 1):
-                self.tiles[k], at = at, at + self.tiles[k]
             for i in range(self.n):
                 ends, total = self.tiles + (i >> shift) + 1, 0
                 for k in range(starts[i], starts[i + 1] if chances else 0):
                     total += weights[k]
-                self.parts[i] = total > 0
+                parts = total > 0
                 for k in range(starts[i], starts[i + 1]):
                     copies = 1 if chances else <Py_ssize_t>weights[k]
                     at = ends[(targets[k] >> shift) * n_blocks]
@@ -102,10 +138,12 @@ cdef class Ranking:
                     if chances:
                         chances[at] = self.damping * weights[k] / total if total else 0
                     else:
-                        self.parts[i] += copies
-                    while copies:
+                        parts += copies
+                    links[at] = Link(i & mask, targets[k] & mask)
+                    while copies > 1:
                         copies -= 1
-                        links[at + copies] = Link(i & mask, targets[k] & mask)
+                        links[at + copies] = links[at]
+                self.parts[i] = parts
                 self.groups[i // GROUP] = ends[(i >> shift) * n_blocks]
 
     cdef inline Py_ssize_t end_of(self, Py_ssize_t block) noexcept nogil:
@@ -125,16 +163,16 @@ cdef class Ranking:
         self, Py_ssize_t source, Py_ssize_t target, Py_ssize_t first, Py_ssize_t last
     ) noexcept nogil:
         """Add the shares along the links first:last, which go from one block to another."""
-        cdef const float* shares = &self.shares[source * self.size]
-        cdef double* owed = &self.owed[target * self.size]
-        cdef const Link* links = self.links
-        cdef const double* chances = self.chances
-        cdef double damping = self.damping
-        cdef Py_ssize_t k
-        for k in range(first, last):
-            prefetch(links + k + AHEAD)
-            prefetch(shares + links[k].source + 2 * AHEAD)
-            owed[links[k].target] += shares[links[k].source] * (chances[k] if chances else damping)
+        cdef Tile tile = Tile(
+            self.links, self.chances, self.damping,
+            &self.shares[source * self.size], &self.owed[target * self.size],
+        )
+        while first + STRIDE <= last:
+            prefetch(tile.links + first + AHEAD)
+            prefetch(tile.shares + tile.links[first].source + 2 * AHEAD)
+            follow(tile, first, STRIDE)
+            first += STRIDE
+        follow(tile, first, last - first)
 
     cdef void gather(self, Py_ssize_t block, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
         """Add what the blocks first:last send to one block."""

@@ -72,7 +72,7 @@ def pagerank(
         jumps = np.broadcast_to(1 / len(nodes), len(nodes))
     else:
         jumps = probability_vector(personalization, nodes, "personalization", normalize=True)
-    ranks = _solve(links, _read_weights(links, nodes), jumps, damping, tolerance)
+    ranks = _solve(links, nodes, jumps, damping, tolerance)
     is_named = is_instance(graph, "networkx", "Graph") or isinstance(graph, dict)
     return (
         dict(zip(nodes, ranks.tolist(), strict=True)) if is_named or not nodes.is_default else ranks
@@ -115,15 +115,15 @@ def _read_weights(links: Graph, nodes: Names) -> Floats:
     return weights
 
 
-def _solve(
-    links: Graph, weights: Floats, jumps: Floats, damping: float, tolerance: float
-) -> Floats:
+def _solve(links: Graph, nodes: Names, jumps: Floats, damping: float, tolerance: float) -> Floats:
     ranks = np.empty(len(jumps))
-    ranking = Ranking(*arrays_of(links)[:2], weights, jumps, damping, ranks)
-    size = ranking.start()
+    ranking = Ranking(*arrays_of(links)[:2], jumps, damping, ranks)
+    if not ranking.link_by_copies(packed(links.data)):
+        ranking.link_by_chances(_read_weights(links, nodes))
+    size, allowed = ranking.start(), tolerance * (1 - damping)
     with progress(None, "Ranking", "sweep") as advance:
         for _ in range(MAX_SWEEPS):
-            if size <= tolerance * (1 - damping) * ranks.sum():
+            if size <= allowed and size <= allowed * ranks.sum():
                 break
             size = ranking.sweep()
             advance(1)
