@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
 from numbers import Number
 from types import NoneType
 from typing import Any
@@ -204,7 +203,10 @@ class _Listed(Observations):
                 return np.concatenate(parts, casting="no") if types == {np.ndarray} else join(parts)
             except (TypeError, ValueError):  # they differ, so each observation is read alone
                 parts = [part.tolist() for part in parts]
-        return list(chain.from_iterable(parts))
+        steps: list[Any] = []
+        for part in parts:
+            steps.extend(part)
+        return steps
 
     def stretch(self, sequence: int, start: int, stop: int) -> Raw:
         part: Raw = self.values[sequence][start:stop]

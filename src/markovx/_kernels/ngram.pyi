@@ -5,8 +5,9 @@ from markovx._kernels.sampling import RowSampler
 class Trie:
     """Counted grams. A gram is a row of codes: its context, oldest first, and then its outcome.
 
-    A context ends at a code of -1. A `discount` gives Kneser-Ney smoothing, which needs the counts
-    of shorter contexts, and a `pseudocount` gives add-k.
+    A context ends at a negative code, and a row that does not end in an outcome is not counted.
+    A `discount` gives Kneser-Ney smoothing, which needs the counts of shorter contexts, and a
+    `pseudocount` gives add-k.
     """
 
     def __init__(
@@ -30,11 +31,11 @@ class Trie:
     def tables(self) -> tuple[Nodes, Nodes]:
         """Return each context's (parent, oldest symbol), and each entry's (context, outcome)."""
 
-    def weights(self) -> tuple[Floats, Floats, Floats]:
-        """Return the counts as given, each entry's probability, and each context's leftover.
+    def given_counts(self) -> Floats:
+        """Return the counts of the entries that were given, which come first."""
 
-        The entries that were given come first.
-        """
+    def weights(self) -> tuple[Floats, Floats]:
+        """Return each entry's probability, and each context's leftover."""
 
     def generate(
         self,

@@ -38,7 +38,7 @@ cdef class Numbering:
     cdef int shift
 
     def __cinit__(self, Py_ssize_t expected):
-        self.pairs.reserve(expected)
+        self.pairs.reserve(expected + BLOCK)
         self.rehash(int(2 * expected + 1).bit_length())
 
     cdef int rehash(self, int n_bits) except -1 nogil:
@@ -65,24 +65,31 @@ cdef class Numbering:
     cdef inline int32_t find(self, int32_t context, int32_t symbol) noexcept nogil:
         return self.slot(context, symbol)[0]
 
-    cdef inline int32_t add(self, int32_t context, int32_t symbol) except -1 nogil:
-        cdef int32_t* slot = self.slot(context, symbol)
-        cdef int32_t number = slot[0]
-        if number < 0:
-            number = slot[0] = self.pairs.size()
-            self.pairs.push_back(Pair(context, symbol))
-            if 2 * self.pairs.size() > self.slots.size():
-                self.rehash(65 - self.shift)
-        return number
-
-    cdef int add_all(self, int32_t* numbers, int32_t* symbols, int count) except -1 nogil:
-        """Replace each context by the number of its pair, unless its symbol is BLANK."""
+    cdef int add(self, int32_t* numbers, const int32_t* symbols, int count) except -1 nogil:
+        """Replace each context by the number of its pair, unless its symbol is negative."""
+        cdef uint32_t number, size = self.pairs.size()
+        while 2 * <size_t>(size + count) > self.slots.size():
+            self.rehash(65 - self.shift)
+        self.pairs.resize(size + count)
+        cdef int32_t* slots = self.slots.data()
+        cdef Pair* pairs = self.pairs.data()
+        cdef size_t at, mask = self.slots.size() - 1
+        cdef size_t homes[BLOCK]
         cdef int i
         for i in range(count):
-            prefetch(&self.slots[self.home(numbers[i], symbols[i])])
+            homes[i] = self.home(numbers[i], symbols[i])
+            prefetch(slots + homes[i])
         for i in range(count):
-            if symbols[i] != BLANK:
-                numbers[i] = self.add(numbers[i], symbols[i])
+            if symbols[i] >= 0:
+                # An empty slot stands for the next number, so no branch asks if the pair is new.
+                at, pairs[size] = homes[i], Pair(numbers[i], symbols[i])
+                number = min(<uint32_t>slots[at], size)
+                while (pairs[number].context ^ numbers[i]) | (pairs[number].symbol ^ symbols[i]):
+                    at = (at + 1) & mask
+                    number = min(<uint32_t>slots[at], size)
+                slots[at] = numbers[i] = number
+                size += number == size
+        self.pairs.resize(size)
         return 0
 
     cdef object to_array(self):
@@ -101,8 +108,10 @@ cdef object copy_of(const int32_t* values, Py_ssize_t count):
 @cython.final
 cdef class Trie:
     cdef Numbering contexts, entries
-    cdef vector[double] seen, counts, probabilities, leftovers, totals
+    cdef vector[double] seen, with_shorter, leftovers, totals
+    cdef double* counts  # of each entry: `with_shorter` if that is needed, or else `seen`
     cdef vector[int32_t] shorter  # the same symbol's entry in the parent context
+    cdef vector[int32_t] singles  # the context of each single symbol, which saves a search
     cdef Py_ssize_t memory, n_outcomes
     cdef double discount, pseudocount
 
@@ -110,38 +119,46 @@ cdef class Trie:
         self, const int32_t[:, :] grams, const double[:] counts, Py_ssize_t n_outcomes,
         double discount, double pseudocount, bint needs_shorter,
     ):
-        cdef Py_ssize_t first = 0, expected = min(grams.shape[0], 1 << 20)
+        cdef Py_ssize_t row = 0, expected = min(grams.shape[0], 1 << 20)
+        cdef Py_ssize_t rows[BLOCK]
         cdef int32_t numbers[BLOCK]
         cdef int32_t symbols[BLOCK]
         cdef int i, k, count
         self.memory, self.n_outcomes = grams.shape[1] - 1, n_outcomes
         self.discount, self.pseudocount = discount, pseudocount
         self.contexts, self.entries = Numbering(expected), Numbering(expected)
-        self.contexts.add(-1, BLANK)
+        self.contexts.pairs.push_back(Pair(-1, BLANK))
         self.seen.reserve(expected)
         with nogil:
-            while first < grams.shape[0]:
-                count = min(<Py_ssize_t>BLOCK, grams.shape[0] - first)
+            while row < grams.shape[0]:
+                count = 0
+                for row in range(row, min(row + BLOCK, grams.shape[0])):
+                    rows[count] = row
+                    count += <uint32_t>grams[row, self.memory] < n_outcomes
+                row += 1
                 for i in range(count):
                     numbers[i] = symbols[i] = 0
                 for k in range(self.memory - 1, -1, -1):
                     for i in range(count):
-                        symbols[i] = BLANK if symbols[i] == BLANK else grams[first + i, k]
-                    self.contexts.add_all(numbers, symbols, count)
+                        symbols[i] = BLANK if symbols[i] < 0 else grams[rows[i], k]
+                    self.contexts.add(numbers, symbols, count)
                 for i in range(count):
-                    symbols[i] = grams[first + i, self.memory]
-                self.entries.add_all(numbers, symbols, count)
+                    symbols[i] = grams[rows[i], self.memory]
+                self.entries.add(numbers, symbols, count)
                 self.seen.resize(self.entries.pairs.size())
                 for i in range(count):
-                    self.seen[numbers[i]] += counts[first + i]
-                first += count
-                if not first & SIGNAL_MASK:
+                    self.seen[numbers[i]] += counts[rows[i]]
+                if not row & SIGNAL_MASK:
                     with gil:
                         PyErr_CheckSignals()
-            self.counts = self.seen
+            self.counts = self.seen.data()
             if needs_shorter:
                 self.count_shorter()
             self.smooth()
+            self.singles.assign(n_outcomes + 2, -1)
+            for row in range(<Py_ssize_t>self.contexts.pairs.size()):
+                if self.contexts.pairs[row].context == 0:
+                    self.singles[self.contexts.pairs[row].symbol] = row
 
     cdef int count_shorter(self) except -1 nogil:
         """Give shorter contexts their counts: for Kneser-Ney, of distinct longer entries."""
@@ -151,10 +168,13 @@ cdef class Trie:
         while entry < self.entries.pairs.size():
             pair, lower = self.entries.pairs[entry], -1
             if pair.context:
-                lower = self.entries.add(self.contexts.pairs[pair.context].context, pair.symbol)
+                lower = self.contexts.pairs[pair.context].context
+                self.entries.add(&lower, &pair.symbol, 1)
             self.shorter.push_back(lower)
             entry += 1
-        self.counts.resize(entry)
+        self.with_shorter = self.seen
+        self.with_shorter.resize(entry)
+        self.counts = self.with_shorter.data()
         for entry in range(self.shorter.size() if self.discount else self.seen.size()):
             lower = self.shorter[entry]
             while lower >= 0:
@@ -163,24 +183,22 @@ cdef class Trie:
         return 0
 
     cdef int smooth(self) except -1 nogil:
-        """Find each entry's own probability, and what each context leaves to its fallback."""
+        """Find each context's total, and the share that it leaves to its fallback."""
         cdef size_t entry, context
-        cdef double taken, added = self.pseudocount * self.n_outcomes
+        cdef double added = self.pseudocount * self.n_outcomes
         self.totals.assign(self.contexts.pairs.size(), added)
         self.leftovers.assign(self.contexts.pairs.size(), added)
-        self.probabilities.resize(self.counts.size())
-        for entry in range(self.counts.size()):
+        for entry in range(self.entries.pairs.size()):
             context = self.entries.pairs[entry].context
-            taken = min(self.discount, self.counts[entry])
-            self.probabilities[entry] = self.counts[entry] - taken
             self.totals[context] += self.counts[entry]
-            self.leftovers[context] += taken
-        for entry in range(self.counts.size()):
-            self.probabilities[entry] /= self.totals[self.entries.pairs[entry].context]
+            self.leftovers[context] += min(self.discount, self.counts[entry])
         for context in range(self.totals.size()):
             if self.totals[context]:
                 self.leftovers[context] /= self.totals[context]
         return 0
+
+    cdef inline double own_probability(self, int32_t context, int32_t entry) noexcept nogil:
+        return max(self.counts[entry] - self.discount, 0.0) / self.totals[context]
 
     cdef inline int32_t fallback(self, int32_t context) noexcept nogil:
         """Return the context to back off to, or -1 for the uniform distribution."""
@@ -188,12 +206,13 @@ cdef class Trie:
 
     cdef inline int32_t context_of(self, const int32_t* history, Py_ssize_t pitch) noexcept nogil:
         """Return the context that predicts after `memory` symbols, or -1 if there is none."""
-        cdef int32_t context = 0, longer
+        cdef int32_t context = 0, longer, symbol
         cdef Py_ssize_t k
         for k in range(self.memory - 1, -1, -1):
-            if history[k * pitch] == BLANK:
+            symbol = history[k * pitch]
+            if symbol < 0:
                 break
-            longer = self.contexts.find(context, history[k * pitch])
+            longer = self.contexts.find(context, symbol) if context else self.singles[symbol]
             if longer < 0:
                 return context if self.discount else -1
             context = longer
@@ -209,7 +228,7 @@ cdef class Trie:
         while context >= 0:
             entry = entry if entry >= 0 else self.entries.find(context, symbol)
             if entry >= 0:
-                total += weight * self.probabilities[entry]
+                total += weight * self.own_probability(context, entry)
                 entry = self.shorter[entry] if self.discount else -1
             weight *= self.leftovers[context]
             context = self.fallback(context)
@@ -242,12 +261,16 @@ cdef class Trie:
     def tables(self):
         return self.contexts.to_array(), self.entries.to_array()
 
+    def given_counts(self):
+        return np.array(<double[:self.seen.size()]>self.seen.data())
+
     def weights(self):
-        return (
-            np.array(<double[:self.seen.size()]>self.seen.data()),
-            np.array(<double[:self.probabilities.size()]>self.probabilities.data()),
-            np.array(<double[:self.leftovers.size()]>self.leftovers.data()),
-        )
+        probabilities = np.empty(self.entries.pairs.size())
+        cdef double[::1] out = probabilities
+        cdef Py_ssize_t entry
+        for entry in range(out.shape[0]):
+            out[entry] = self.own_probability(self.entries.pairs[entry].context, entry)
+        return probabilities, np.array(<double[:self.leftovers.size()]>self.leftovers.data())
 
     def generate(
         self, sampler, const int32_t[::1] history, Py_ssize_t length, int32_t stop,

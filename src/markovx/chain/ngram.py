@@ -97,24 +97,37 @@ class NGram(Value):
         if not isinstance(symbols, Names):
             symbols = list(symbols)
             symbols = Names(symbols, len(symbols), "symbol")
-        if isinstance(smoothing, str) and smoothing != KNESER_NEY:
-            raise ModelError(f'smoothing is {smoothing!r}. Give None, a count or "{KNESER_NEY}".')
-        if not (isinstance(discount, int | float | np.number) and 0 < discount <= 1):
-            raise ModelError(f"discount is {discount!r}, but must be above 0 and at most 1.")
-        is_kneser_ney = smoothing == KNESER_NEY
-        added = 0.0 if is_kneser_ney else pseudocount(smoothing)
-        boundaries = true_or_false(boundaries, "boundaries")
-        self._symbols, self._boundaries, self._unknown = symbols, boundaries, unknown
-        self._smoothing = KNESER_NEY if is_kneser_ney else added or None
-        self._discount = float(discount)
-        self._encoder = symbol_encoder(symbols, unknown)
+        self._configure(symbols, smoothing, discount, boundaries, unknown)
         grams = coded.read_grams(grams, len(symbols), boundaries=self._boundaries)
         counts = read_numbers(counts, "counts")
         if counts.shape != grams.shape[:1] or not (counts.min() > 0 and np.isfinite(counts.sum())):
             raise ModelError(f"counts must be {len(grams)} positive numbers, one for each gram.")
-        self._memory: int = grams.shape[1] - 1
+        self._count(grams, counts)
+
+    def _configure(
+        self,
+        symbols: Names,
+        smoothing: float | str | None,
+        discount: float,
+        boundaries: bool,
+        unknown: Hashable,
+    ) -> None:
+        if isinstance(smoothing, str) and smoothing != KNESER_NEY:
+            raise ModelError(f'smoothing is {smoothing!r}. Give None, a count or "{KNESER_NEY}".')
+        if not (isinstance(discount, int | float | np.number) and 0 < discount <= 1):
+            raise ModelError(f"discount is {discount!r}, but must be above 0 and at most 1.")
+        self._smoothing = KNESER_NEY if smoothing == KNESER_NEY else pseudocount(smoothing) or None
+        boundaries = true_or_false(boundaries, "boundaries")
+        self._symbols, self._boundaries, self._unknown = symbols, boundaries, unknown
+        self._discount = float(discount)
+        self._encoder = symbol_encoder(symbols, unknown)
         self._n_outcomes = len(symbols) + self._boundaries
-        taken, needs_shorter = self._discount * is_kneser_ney, is_kneser_ney or not boundaries
+
+    def _count(self, grams: Grams, counts: Floats) -> None:
+        self._memory: int = grams.shape[1] - 1
+        is_kneser_ney = self._smoothing == KNESER_NEY
+        added = 0.0 if is_kneser_ney else float(self._smoothing or 0)
+        taken, needs_shorter = self._discount * is_kneser_ney, is_kneser_ney or not self._boundaries
         self._trie = Trie(grams, counts, self._n_outcomes, taken, added, needs_shorter)
 
     @classmethod
@@ -155,31 +168,22 @@ class NGram(Value):
         else:
             names = names_for_fit(data, symbols, "symbol", extra)
             steps = all_codes(data, symbol_encoder(names, unknown))
+        model = cls.__new__(cls)
+        model._configure(names, smoothing, discount, boundaries, unknown)
         codes, starts = coded.padded_codes(
-            steps,
-            data.lengths,
-            len(names),
-            memory,
-            boundaries=true_or_false(boundaries, "boundaries"),
+            steps, data.lengths, len(names), memory, boundaries=model._boundaries
         )
-        grams = coded.observed_grams(codes, memory, len(names))
-        if not len(grams):
+        n_gaps = int(np.count_nonzero(codes == coded.GAP))
+        n_grams = data.n_steps - n_gaps + model._boundaries * len(starts)
+        if not n_grams:
             raise DataError("Every step of the data is missing, so there is nothing to fit.")
-        model = cls(
-            grams,
-            np.ones(len(grams)),
-            names,
-            smoothing=smoothing,
-            discount=discount,
-            boundaries=boundaries,
-            unknown=unknown,
-        )
-        has_gaps = bool(codes.min() == coded.GAP)
+        grams = coded.windows(codes, memory)
+        model._count(grams, np.broadcast_to(1.0, len(grams)))
         return model._as_fit(
-            len(grams),
+            n_grams,
             lambda: float(model._score_codes(codes, starts, data.lengths)[0].sum()),
-            has_gaps=has_gaps,
-            can_bridge=not has_gaps or can_bridge(codes, memory, len(names)),
+            has_gaps=n_gaps > 0,
+            can_bridge=not n_gaps or can_bridge(codes, memory, len(names)),
         )
 
     @property
@@ -331,7 +335,7 @@ class NGram(Value):
 
     def _entries(self) -> tuple[Grams, Floats]:
         """Return the distinct grams and their counts, in no set order."""
-        counts = self._trie.weights()[0]
+        counts = self._trie.given_counts()
         return coded.spell_entries(*self._trie.tables(), self._memory)[: len(counts)], counts
 
     def _score(self, data: Any) -> tuple[Floats, Indices]:

@@ -98,7 +98,7 @@ def _bridge(
 
 def row_sampler(trie: Trie) -> Rows:
     """Return the sampler with a row for each context, in which `BLANK` stands for backing off."""
-    (_, entries), (_, probabilities, leftovers) = trie.tables(), trie.weights()
+    (_, entries), (probabilities, leftovers) = trie.tables(), trie.weights()
     sources = np.concatenate([entries[:, 0], np.arange(len(leftovers))])
     targets = np.concatenate([entries[:, 1], np.full(len(leftovers), BLANK)])
     weights = np.concatenate([probabilities, leftovers])
