@@ -1,6 +1,8 @@
 """One row of the table: markovx and its rivals on the same work, and the targets between them."""
 
 from dataclasses import asdict, dataclass
+from math import inf
+from time import monotonic
 
 import pytest
 
@@ -9,6 +11,7 @@ from harness import machine
 from harness.processes import in_peer_process
 
 SHARE_OF_LIMIT = 0.7  # asked for instead of a speed-up that the hardware cannot give
+THREAD_SECONDS = 2  # a virtual machine may lose a core, or map pages slowly, for tenths of a second
 
 
 @dataclass(frozen=True)
@@ -114,9 +117,13 @@ class Row:
         """Expect two threads on two cores to speed up the call that `ours` timed on one."""
         if len(machine.CORES) < 2:
             pytest.skip("this machine has one core")
-        with machine.pinned(2), mx.options(threads=2):
-            speedup = self._ours * self._units / machine.best_time(call)
-            result = call()
+        one = self._ours * self._units
+        two, deadline = inf, monotonic() + THREAD_SECONDS
+        while monotonic() < deadline:
+            one = min(one, machine.best_time(call))
+            with machine.pinned(2), mx.options(threads=2):
+                two, result = min(two, machine.best_time(call)), call()
+        speedup = one / two
         self._add(speedup, "x on two threads", f"{factor:g}x", speedup >= factor)
         return result
 
