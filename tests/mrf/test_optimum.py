@@ -41,6 +41,54 @@ def test_long_paths_against_scipy(shape, periodic):
     assert profit == gains.clip(0).sum() - maximum_flow(network, n, n + 1).flow_value
 
 
+SHAPES = [
+    (1,),
+    (2,),
+    (30,),
+    (1, 7),
+    (7, 1),
+    (2, 2),
+    (3, 2),
+    (23, 31),
+    (4, 1, 5),
+    (5, 2, 3),
+    (7, 8, 9),
+]
+
+
+def random_lattice(rng, shape):
+    periodic = (rng.random(len(shape)) < 0.5).tolist()
+    return periodic, rng.integers(0, 4, (len(shape), *shape)) * 1.0
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("seed", range(8))
+def test_a_shape_cuts_as_its_graph_does(shape, seed):
+    rng = np.random.default_rng(seed)
+    graph = Graph.of_lattice(shape, *random_lattice(rng, shape))
+    n, tails = graph.n_sites, graph.heads[graph.sisters]
+    gains = (rng.integers(-6, 7, n) + seed % 3) * (rng.random(n) < 1 - seed / 10) * 1.0
+    costs = rng.integers(0, 5, len(tails)) * (tails != graph.heads) * 1.0
+    expected = best_subset(graph, gains.copy(), costs.copy())
+    gains_left, costs_left = gains.copy(), costs.copy()
+    assert (best_subset(shape, gains_left, costs_left) == expected).all()
+    flows = costs - costs_left
+    assert (flows == -flows[graph.sisters]).all()
+    assert (gains - gains_left == np.bincount(tails, flows, n)).all()
+    assert (costs_left >= 0).all()
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lattice_scores_as_its_edges_do(shape, seed):
+    rng = np.random.default_rng(seed)
+    periodic, couplings = random_lattice(rng, shape)
+    field, states = rng.normal(size=(*shape, 3)), rng.integers(0, 3, (3, *shape))
+    model = mx.Potts(shape, 3, 1, periodic, coupling=couplings, field=field)
+    expected = [-score(*as_edges(model), state.ravel()) for state in states]
+    assert model.energy(states) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("shape", [(1,), (9,), (3, 3), (2, 5), (2, 2, 3)], ids=str)
 @pytest.mark.parametrize("periodic", [True, False])
 @pytest.mark.parametrize("low", [0, -1])

@@ -5,11 +5,15 @@ from markovx._kernels.graph_types import Arcs, Bytes, Sites
 from markovx._kernels.layout import Floats
 
 def cut(
-    graph: Arcs, capacities: Floats, excess: Floats, chosen: NDArray[np.bool_], scratch: Sites
+    layout: Arcs | tuple[int, ...],
+    capacities: Floats,
+    excess: Floats,
+    chosen: NDArray[np.bool_],
+    scratch: Sites,
 ) -> None:
     """Send a maximum flow, and mark the sites that the excess left over can reach.
 
-    `scratch` has ``7 * (n_sites + 1)`` entries.
+    `layout` is a graph, or a lattice's shape. `scratch` has ``7 * (n_sites + 1)`` entries.
     """
 
 def pose_expansion(

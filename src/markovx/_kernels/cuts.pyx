@@ -3,10 +3,14 @@
 A site with a positive excess is a root of the source's tree, and one with a negative excess is a
 root of the sink's. Flow goes along a path wherever the trees meet, and the sites that this cuts
 off look for new parents.
+
+A lattice's arcs are worked out and not listed, since writing and reading the lists would take
+longer than the search itself on most images.
 """
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT32_MAX, int32_t, uint8_t
+from libc.string cimport memset
 
 from markovx._kernels.arcs cimport Arcs, Field, arcs_of, bytes_of, field_at, field_of, int32s
 from markovx._kernels.memory cimport doubles
@@ -36,10 +40,32 @@ cdef struct Queue:
     Py_ssize_t end
 
 
-cdef struct Network:
+cdef struct Listed:
     const int32_t* starts
     const int32_t* heads
     const int32_t* sisters
+
+
+cdef struct Lattice:  # every axis wraps around, and an absent bond has no capacity
+    int32_t degree
+    int32_t near[6]  # the step in each direction
+    int32_t across[6]  # the same from a face
+    uint8_t* faces  # for each site, a bit for each direction
+
+
+ctypedef fused Layout:
+    Listed
+    Lattice
+
+
+cdef struct Link:
+    int32_t head
+    int32_t forth
+    int32_t back
+
+
+cdef struct Network:
+    int32_t n_sites
     double* capacities
     double* excess
     Node* nodes
@@ -72,53 +98,133 @@ cdef inline void disown(Network* net, int32_t site) noexcept nogil:
     push(&net.orphans, site)
 
 
-cdef inline int32_t outward(const Network* net, int32_t arc, uint8_t tree) noexcept nogil:
-    """Return the arc that carries flow if `arc` leads from a parent in `tree` to a child."""
-    return arc if tree == SOURCE else net.sisters[arc]
+cdef inline int32_t first_arc(const Layout* layout, int32_t site) noexcept nogil:
+    if Layout is Listed:
+        return layout.starts[site]
+    else:
+        return site * layout.degree
 
 
-cdef inline int32_t inward(const Network* net, int32_t arc, uint8_t tree) noexcept nogil:
-    """Return the arc that carries flow if `arc` leads from a child in `tree` to a parent."""
-    return net.sisters[arc] if tree == SOURCE else arc
+cdef inline Link follow(const Layout* layout, int32_t site, int32_t arc) noexcept nogil:
+    """Return where one of a site's arcs leads, that arc, and its sister."""
+    cdef int32_t way, step
+    if Layout is Listed:
+        return Link(layout.heads[arc], arc, layout.sisters[arc])
+    else:
+        way = arc - site * layout.degree
+        step = layout.across[way] if layout.faces[site] >> way & 1 else layout.near[way]
+        return Link(site + step, arc, (arc ^ 1) + step * layout.degree)
 
 
-cdef inline void send(Network* net, int32_t arc, double flow) noexcept nogil:
-    net.capacities[arc] -= flow
-    net.capacities[net.sisters[arc]] += flow
+cdef inline Link to_parent(const Layout* layout, const Network* net, int32_t site) noexcept nogil:
+    cdef Node node = net.nodes[site]
+    if Layout is Listed:
+        return Link(node.parent, node.arc, layout.sisters[node.arc])
+    else:
+        return Link(node.parent, node.arc, (node.arc ^ 1) + (node.parent - site) * layout.degree)
 
 
-cdef inline void send_to_neighbours(Network* net, int32_t site) noexcept nogil:
-    """Use the paths of one arc, which carry most of the flow in an image, and need no trees."""
-    cdef int32_t arc, other
-    cdef double flow, own = net.excess[site]
-    for arc in range(net.starts[site], net.starts[site + 1]):
-        other = net.heads[arc]
-        flow = min(min(own, -net.excess[other]), net.capacities[arc])
-        flow = (flow + abs(flow)) / 2  # a maximum with 0 would become an unpredictable branch
-        send(net, arc, flow)
-        net.excess[other] += flow
-        own -= flow
-    net.excess[site] = own
+cdef inline double room_outward(const Network* net, Link link, uint8_t tree) noexcept nogil:
+    """Return the capacity for flow if `link` leads from a parent in `tree` to a child."""
+    return net.capacities[link.forth if tree == SOURCE else link.back]
+
+
+cdef inline double room_inward(const Network* net, Link link, uint8_t tree) noexcept nogil:
+    """Return the capacity for flow if `link` leads from a child in `tree` to a parent."""
+    return net.capacities[link.back if tree == SOURCE else link.forth]
+
+
+cdef inline void send(Network* net, Link link, double flow) noexcept nogil:
+    net.capacities[link.forth] -= flow
+    net.capacities[link.back] += flow
+
+
+cdef inline void send_directly(Network* net, int32_t site, Link link) noexcept nogil:
+    """Use a path of one arc, either way. Those carry most of the flow in an image."""
+    cdef double own = net.excess[site], wanted = -net.excess[link.head]
+    cdef double forth = min(min(own, wanted), net.capacities[link.forth])
+    cdef double back = min(-max(own, wanted), net.capacities[link.back])
+    # A maximum with 0 would become an unpredictable branch.
+    cdef double flow = ((forth + abs(forth)) - (back + abs(back))) / 2
+    send(net, link, flow)
+    net.excess[site] = own - flow
+    net.excess[link.head] = flow - wanted
+
+
+cdef inline void plant(Network* net) noexcept nogil:
+    cdef int32_t site
+    cdef const double* excess = net.excess
+    cdef uint8_t* trees = net.trees
+    cdef Node* nodes = net.nodes
+    for site in range(net.n_sites):
+        trees[site] = (excess[site] > 0) * SOURCE + (excess[site] < 0) * SINK
+        nodes[site] = Node(ROOT, 0, 0, 0)
+
+
+cdef inline void start_listed(const Listed* graph, Network* net) noexcept nogil:
+    """Use the paths of one arc, plant the trees, and mark every site as one that may grow."""
+    cdef int32_t site, arc
+    for site in range(net.n_sites):
+        if net.excess[site] > 0:
+            for arc in range(graph.starts[site], graph.starts[site + 1]):
+                send_directly(net, site, follow(graph, site, arc))
+    plant(net)
+    memset(net.is_active, True, net.n_sites)
+
+
+cdef inline void start_lattice(const Lattice* lattice, Network* net) noexcept nogil:
+    """Do likewise an axis at a time, but mark only the faces and the borders between trees."""
+    cdef Py_ssize_t axis, block, first, site, turn, turns, stride, inner, n = net.n_sites
+    cdef Py_ssize_t degree = lattice.degree, arc
+    cdef uint8_t* faces = lattice.faces
+    cdef uint8_t* marks = net.is_active
+    cdef const uint8_t* trees = net.trees
+    memset(faces, 0, n)
+    for axis in range(degree // 2):
+        stride, inner = lattice.near[2 * axis + 1], lattice.across[2 * axis]
+        for block in range(n // (inner + stride)):
+            first = block * (inner + stride)
+            for site in range(first, first + stride):
+                faces[site] |= 1 << 2 * axis
+                faces[site + inner] |= 2 << 2 * axis
+            # Along a row, alternate bonds go together, so that none waits for the one before.
+            turns = 1 + (stride == 1)
+            for turn in range(turns):
+                site = first + turn
+                while site < first + inner:
+                    arc = site * degree + 2 * axis + 1
+                    send_directly(net, site, Link(site + stride, arc, arc - 1 + stride * degree))
+                    site += turns
+    plant(net)
+    for site in range(n):
+        marks[site] = faces[site] != 0
+    for axis in range(degree // 2):
+        stride = lattice.near[2 * axis + 1]
+        for site in range(stride, n - stride):
+            marks[site] |= (trees[site - stride] != SOURCE) | (trees[site + stride] != SOURCE)
 
 
 cdef inline double room_above(
-    const Network* net, int32_t site, uint8_t tree, double flow
+    const Layout* layout, const Network* net, int32_t site, uint8_t tree, double flow
 ) noexcept nogil:
     while net.nodes[site].arc != ROOT:
-        flow = min(flow, net.capacities[inward(net, net.nodes[site].arc, tree)])
+        flow = min(flow, room_inward(net, to_parent(layout, net, site), tree))
         site = net.nodes[site].parent
     return min(flow, abs(net.excess[site]))
 
 
-cdef inline void send_above(Network* net, int32_t site, uint8_t tree, double flow) noexcept nogil:
-    cdef int32_t arc
+cdef inline void send_above(
+    const Layout* layout, Network* net, int32_t site, uint8_t tree, double flow
+) noexcept nogil:
+    cdef Link link
+    cdef double upward = -flow if tree == SOURCE else flow
     while net.nodes[site].arc != ROOT:
-        arc = inward(net, net.nodes[site].arc, tree)
-        send(net, arc, flow)
-        if net.capacities[arc] == 0:
+        link = to_parent(layout, net, site)
+        send(net, link, upward)
+        if room_inward(net, link, tree) == 0:
             disown(net, site)
-        site = net.nodes[site].parent
-    net.excess[site] += -flow if tree == SOURCE else flow
+        site = link.head
+    net.excess[site] += upward
     if net.excess[site] == 0:
         disown(net, site)
 
@@ -140,95 +246,109 @@ cdef inline int32_t depth_of(Network* net, int32_t start) noexcept nogil:
     return found
 
 
-cdef inline void adopt(Network* net, int32_t site, uint8_t tree) noexcept nogil:
+cdef inline void adopt(
+    const Layout* layout, Network* net, int32_t site, uint8_t tree
+) noexcept nogil:
     """Give an orphan the shallowest parent that can feed it, or else free it."""
-    cdef int32_t arc, other, depth, best_arc = ORPHAN, least = INT32_MAX
-    for arc in range(net.starts[site], net.starts[site + 1]):
-        other = net.heads[arc]
-        if (net.trees[other] == tree) & (net.capacities[inward(net, arc, tree)] > 0):
-            depth = depth_of(net, other)
+    cdef int32_t arc, depth, best_arc = ORPHAN, parent = 0, least = INT32_MAX
+    cdef Link link
+    for arc in range(first_arc(layout, site), first_arc(layout, site + 1)):
+        link = follow(layout, site, arc)
+        if (net.trees[link.head] == tree) & (room_inward(net, link, tree) > 0):
+            depth = depth_of(net, link.head)
             if depth < least:
-                best_arc, least = arc, depth
+                best_arc, parent, least = arc, link.head, depth
     if best_arc != ORPHAN:
-        net.nodes[site] = Node(best_arc, net.heads[best_arc], net.time, least + 1)
+        net.nodes[site] = Node(best_arc, parent, net.time, least + 1)
         return
     net.trees[site] = FREE
-    for arc in range(net.starts[site], net.starts[site + 1]):
-        other = net.heads[arc]
-        if net.trees[other] == tree:
-            if net.capacities[inward(net, arc, tree)] > 0:
-                activate(net, other)
-            if net.nodes[other].parent == site and net.nodes[other].arc >= 0:
-                disown(net, other)
+    for arc in range(first_arc(layout, site), first_arc(layout, site + 1)):
+        link = follow(layout, site, arc)
+        if net.trees[link.head] == tree:
+            if room_inward(net, link, tree) > 0:
+                activate(net, link.head)
+            if net.nodes[link.head].parent == site and net.nodes[link.head].arc >= 0:
+                disown(net, link.head)
 
 
-cdef inline void augment(Network* net, int32_t bridge) noexcept nogil:
-    cdef int32_t site, tail = net.heads[net.sisters[bridge]], head = net.heads[bridge]
-    cdef double flow = room_above(net, tail, SOURCE, net.capacities[bridge])
-    flow = room_above(net, head, SINK, flow)
+cdef inline void augment(
+    const Layout* layout, Network* net, int32_t tail, Link bridge
+) noexcept nogil:
+    cdef int32_t site
+    cdef double flow = room_above(layout, net, tail, SOURCE, net.capacities[bridge.forth])
+    flow = room_above(layout, net, bridge.head, SINK, flow)
     send(net, bridge, flow)
-    send_above(net, tail, SOURCE, flow)
-    send_above(net, head, SINK, flow)
+    send_above(layout, net, tail, SOURCE, flow)
+    send_above(layout, net, bridge.head, SINK, flow)
     net.time += 1
     while net.orphans.first != net.orphans.end:
         site = pop(&net.orphans)
         if net.trees[site] == SOURCE:
-            adopt(net, site, SOURCE)
+            adopt(layout, net, site, SOURCE)
         else:
-            adopt(net, site, SINK)
+            adopt(layout, net, site, SINK)
 
 
-cdef inline int32_t grow(Network* net, int32_t site, uint8_t tree) noexcept nogil:
-    """Claim a site's free neighbours. Return an arc from source to sink if it finds one, or -1."""
-    cdef int32_t arc, other
+cdef inline Link grow(
+    const Layout* layout, Network* net, int32_t site, uint8_t tree
+) noexcept nogil:
+    """Claim a site's free neighbours. Return a link to the other tree, or one whose head is -1."""
+    cdef int32_t arc
+    cdef Link link
     cdef Node node = net.nodes[site]
-    for arc in range(net.starts[site], net.starts[site + 1]):
-        other = net.heads[arc]
-        if (net.trees[other] != tree) & (net.capacities[outward(net, arc, tree)] > 0):
-            if net.trees[other] != FREE:
-                return outward(net, arc, tree)
-            net.trees[other] = tree
-            net.nodes[other] = Node(net.sisters[arc], site, node.stamp, node.depth + 1)
-            activate(net, other)
-    return -1
+    for arc in range(first_arc(layout, site), first_arc(layout, site + 1)):
+        link = follow(layout, site, arc)
+        if (net.trees[link.head] != tree) & (room_outward(net, link, tree) > 0):
+            if net.trees[link.head] != FREE:
+                return link
+            net.trees[link.head] = tree
+            net.nodes[link.head] = Node(link.back, site, node.stamp, node.depth + 1)
+            activate(net, link.head)
+    return Link(-1, 0, 0)
 
 
-cdef int saturate(Network network, int32_t n_sites) except -1 nogil:
+cdef int saturate(Layout layout, Network network) except -1 nogil:
     cdef Network* net = &network
-    cdef int32_t site, bridge
-    for site in range(n_sites):
-        if net.excess[site] > 0:
-            send_to_neighbours(net, site)
-    for site in range(n_sites):
-        net.trees[site] = (net.excess[site] > 0) * SOURCE + (net.excess[site] < 0) * SINK
-        net.nodes[site] = Node(ROOT, site, 0, 0)
+    cdef int32_t site
+    cdef Link link
+    if Layout is Listed:
+        start_listed(&layout, net)
+    else:
+        start_lattice(&layout, net)
+    for site in range(net.n_sites):
         # The cut is the edge of the source's tree, so only that tree has to be grown in full.
-        net.is_active[site] = net.trees[site] == SOURCE
+        net.is_active[site] &= net.trees[site] == SOURCE
         net.active.items[net.active.end] = site
         net.active.end += net.is_active[site]
     while net.active.first != net.active.end:
         site = pop(&net.active)
         while net.trees[site] != FREE:
-            bridge = grow(net, site, SOURCE) if net.trees[site] == SOURCE else grow(net, site, SINK)
-            if bridge < 0:
+            if net.trees[site] == SOURCE:
+                link = grow(&layout, net, site, SOURCE)
+            else:
+                link = grow(&layout, net, site, SINK)
+            if link.head < 0:
                 break
-            augment(net, bridge)
+            if net.trees[site] == SOURCE:
+                augment(&layout, net, site, link)
+            else:
+                augment(&layout, net, link.head, Link(site, link.back, link.forth))
             if net.time % 65536 == 0:
                 with gil:
                     PyErr_CheckSignals()
         net.is_active[site] = False
-    for site in range(n_sites):
+    for site in range(net.n_sites):
         net.trees[site] = net.trees[site] == SOURCE
     return 0
 
 
-def cut(graph, capacities, excess, chosen, scratch):
-    cdef int32_t n = graph.n_sites
+def cut(layout, capacities, excess, chosen, scratch):
+    cdef int32_t side, stride, n = len(chosen)
     cdef int32_t* room = int32s(scratch)
+    cdef Listed graph
+    cdef Lattice lattice
     cdef Network network = Network(
-        starts=int32s(graph.starts),
-        heads=int32s(graph.heads),
-        sisters=int32s(graph.sisters),
+        n_sites=n,
         capacities=doubles(capacities),
         excess=doubles(excess),
         nodes=<Node*>room,
@@ -238,8 +358,21 @@ def cut(graph, capacities, excess, chosen, scratch):
         is_active=<uint8_t*>(room + 6 * (n + 1LL)),
         time=0,
     )
-    with nogil:
-        saturate(network, n)
+    if isinstance(layout, tuple):
+        lattice.degree, lattice.faces, stride = 0, network.is_active + n, n
+        for side in layout:
+            stride //= side
+            if side > 1:
+                for sign in (-1, 1):
+                    lattice.near[lattice.degree] = sign * stride
+                    lattice.across[lattice.degree] = sign * stride * (1 - side)
+                    lattice.degree += 1
+        with nogil:
+            saturate(lattice, network)
+    else:
+        graph = Listed(int32s(layout.starts), int32s(layout.heads), int32s(layout.sisters))
+        with nogil:
+            saturate(graph, network)
 
 
 def pose_expansion(

@@ -3,35 +3,48 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
-from markovx._kernels.arcs cimport Arcs, Field, arcs_of, field_of, score_of
+from markovx._kernels.arcs cimport Arcs, Field, arcs_of, field_at, field_of, score_of
+
+
+cdef double[2] AGREEMENT = [0, 1]  # a product with a comparison would become a branch
 
 
 def link_axis(
-    int32_t[:, :, :, ::1] heads, int32_t[:, :, :, ::1] sisters, double[:, :, :, ::1] weights,
-    const double[:, :, :] bonds, int32_t column, bint periodic,
+    int32_t[:, :, ::1] heads, int32_t[:, :, ::1] sisters, int32_t stride, int32_t column,
+    bint periodic,
 ):
-    cdef int32_t i, x, k, site, onward, side = heads.shape[1], stride = heads.shape[2]
-    cdef int32_t degree = heads.shape[3]
-    cdef int32_t* head = &heads[0, 0, 0, 0]
-    cdef int32_t* sister = &sisters[0, 0, 0, 0]
-    cdef double* weight = &weights[0, 0, 0, 0]
+    cdef int32_t block, x, site, onward, size = heads.shape[1], degree = heads.shape[2]
+    cdef int32_t* head = &heads[0, 0, 0]
+    cdef int32_t* sister = &sisters[0, 0, 0]
     cdef int32_t forth, back
     with nogil:
-        site = 0
-        for i in range(heads.shape[0]):
-            for x in range(side):
-                for k in range(stride):
-                    onward = site + (stride if x + 1 < side else -x * stride)
-                    forth, back = site * degree + column + 1, onward * degree + column
-                    if periodic or x + 1 < side:
-                        head[forth], head[back] = onward, site
-                        sister[forth], sister[back] = back, forth
-                        weight[forth] = weight[back] = bonds[i, x, k]
-                    else:
-                        head[forth], head[back] = site, onward
-                        sister[forth], sister[back] = forth, back
-                        weight[forth] = weight[back] = 0
-                    site += 1
+        for block in range(heads.shape[0]):
+            for x in range(size):
+                site = block * size + x
+                onward = site + (stride if x < size - stride else stride - size)
+                forth, back = site * degree + column + 1, onward * degree + column
+                if periodic or x < size - stride:
+                    head[forth], head[back] = onward, site
+                    sister[forth], sister[back] = back, forth
+                else:
+                    head[forth], head[back] = site, onward
+                    sister[forth], sister[back] = forth, back
+
+
+def weigh_axis(
+    double[:, :, ::1] weights, const double[:, :] bonds, Py_ssize_t stride, Py_ssize_t column,
+    bint periodic,
+):
+    cdef Py_ssize_t block, x, inner = bonds.shape[1] - stride
+    cdef double bond
+    with nogil:
+        for block in range(bonds.shape[0]):
+            for x in range(inner):
+                bond = bonds[block, x]
+                weights[block, x, column + 1] = weights[block, x + stride, column] = bond
+            for x in range(stride):
+                bond = bonds[block, inner + x] if periodic else 0
+                weights[block, inner + x, column + 1] = weights[block, x, column] = bond
 
 
 def colour(const int32_t[::1] starts, const int32_t[::1] heads, int32_t[::1] colours):
@@ -81,6 +94,37 @@ def score(graph, table, const uint8_t[:, ::1] labels, double[::1] out):
     with nogil:
         for i in range(labels.shape[0]):
             out[i] = score_of(arcs, field, &labels[i, 0])
+
+
+def score_field(table, const uint8_t[:, ::1] labels, double[::1] out):
+    cdef Field field = field_of(table)
+    cdef Py_ssize_t i, site
+    cdef double total
+    with nogil:
+        for i in range(labels.shape[0]):
+            total = 0
+            for site in range(labels.shape[1]):
+                total += field_at(field, site, labels[i, site])
+            out[i] = total
+
+
+def score_axis(
+    const uint8_t[:, :, ::1] labels, const double[:, :] bonds, Py_ssize_t stride, bint periodic,
+    double[::1] out,
+):
+    cdef Py_ssize_t i, block, x, inner = bonds.shape[1] - stride
+    cdef const uint8_t* own
+    cdef double total
+    with nogil:
+        for i in range(labels.shape[0]):
+            total = 0
+            for block in range(bonds.shape[0]):
+                own = &labels[i, block, 0]
+                for x in range(inner):
+                    total += bonds[block, x] * AGREEMENT[own[x] == own[x + stride]]
+                for x in range(stride if periodic else 0):
+                    total += bonds[block, inner + x] * AGREEMENT[own[inner + x] == own[x]]
+            out[i] += total
 
 
 def count_labels(const uint8_t[:, ::1] labels, int64_t[:, ::1] counts):

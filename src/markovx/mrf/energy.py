@@ -16,7 +16,7 @@ import numpy as np
 
 from markovx._kernels import graphs
 from markovx._kernels.layout import Floats
-from markovx.mrf.graph import Graph, Labels
+from markovx.mrf.graph import Axis, Graph, Labels, arc_weights, axes_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,19 @@ class Energy:
         if self.is_lattice:
             return Graph.of_lattice(self.shape, self.periodic, self.bonds)
         return Graph.of_matrix(self.bonds)
+
+    @property
+    def layout(self) -> Graph | tuple[int, ...]:
+        """What a cut needs to know of the sites: a lattice's shape, or else the graph."""
+        return self.shape if self.is_lattice else self.graph
+
+    def arc_weights(self) -> Floats:
+        """Return a copy of the graph's weights, without listing a lattice's neighbours."""
+        return arc_weights(self._axes) if self.is_lattice else self.graph.weights.copy()
+
+    @cached_property
+    def _axes(self) -> list[Axis]:
+        return axes_of(self.shape, self.periodic, self.bonds)
 
     @cached_property
     def _weights(self) -> list[tuple[Floats, float]]:
@@ -107,7 +120,12 @@ class Energy:
         """Return the score of each row of labels."""
         rows = np.ascontiguousarray(labels).reshape(-1, self.n_sites)
         scores = np.empty(len(rows))
-        graphs.score(self.graph, self.table, rows, scores)
+        if self.is_lattice:
+            graphs.score_field(self.table, rows, scores)
+            for bonds, stride, wraps in self._axes:
+                graphs.score_axis(rows.reshape(-1, *bonds.shape), bonds, stride, wraps, scores)
+        else:
+            graphs.score(self.graph, self.table, rows, scores)
         return scores
 
     def favoured_labels(self) -> Labels:

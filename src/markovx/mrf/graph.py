@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,20 +56,13 @@ class Graph:
         cls, shape: Sequence[int], periodic: Sequence[bool], bonds: Sequence[Floats | float]
     ) -> Graph:
         """Return a lattice whose ``bonds[axis][site]`` joins a site to the next along that axis."""
-        axes = [axis for axis, side in enumerate(shape) if side > 1]
+        axes = axes_of(shape, periodic, bonds)
         n_sites, degree = prod(shape), 2 * len(axes)
-        _check_size(n_sites * degree)
-        heads, sisters = np.empty((2, n_sites * degree), dtype=np.int32)
-        weights = np.empty(n_sites * degree)
-        for column, axis in enumerate(axes):
-            split = prod(shape[:axis]), shape[axis], prod(shape[axis + 1 :])
-            along, wraps = np.broadcast_to(bonds[axis], shape).reshape(split), periodic[axis]
-            if wraps and shape[axis] == 2:  # two bonds between one pair of sites are one edge
-                along, wraps = along + along[:, ::-1], False
-            views: list[Any] = [
-                array.reshape(*split, degree) for array in (heads, sisters, weights)
-            ]
-            graphs.link_axis(views[0], views[1], views[2], along, 2 * column, wraps)
+        weights = arc_weights(axes)
+        heads, sisters = np.empty((2, len(weights)), dtype=np.int32)
+        for i, (along, stride, wraps) in enumerate(axes):
+            split = *along.shape, degree
+            graphs.link_axis(heads.reshape(split), sisters.reshape(split), stride, 2 * i, wraps)
         return cls(np.arange(n_sites + 1, dtype=np.int32) * degree, heads, sisters, weights)
 
     @property
@@ -115,6 +108,38 @@ class Graph:
     def _search(self) -> tuple[Sites, Labels, int, bool]:
         order, labels = np.empty(self.n_sites, np.int32), np.empty(self.n_sites, np.uint8)
         return order, labels, *graphs.search(self, order, labels)
+
+
+class Axis(NamedTuple):
+    """Each site's onward bond along an axis, with a row for each place on the earlier axes."""
+
+    bonds: Floats
+    stride: int
+    wraps: bool
+
+
+def axes_of(
+    shape: Sequence[int], periodic: Sequence[bool], bonds: Sequence[Floats | float]
+) -> list[Axis]:
+    """Return those axes of a lattice that are longer than one site."""
+    axes = []
+    for axis, side in enumerate(shape):
+        along, wraps = np.broadcast_to(bonds[axis], shape), periodic[axis]
+        if wraps and side == 2:  # two bonds between one pair of sites are one edge
+            along, wraps = along + np.flip(along, axis), False
+        if side > 1:
+            axes.append(Axis(along.reshape(prod(shape[:axis]), -1), prod(shape[axis + 1 :]), wraps))
+    return axes
+
+
+def arc_weights(axes: list[Axis]) -> Floats:
+    """Return the weights of a lattice's arcs: for each site, back and onward along each axis."""
+    n_arcs = sum(2 * axis.bonds.size for axis in axes)
+    _check_size(n_arcs)
+    weights = np.empty(n_arcs)
+    for i, (bonds, stride, wraps) in enumerate(axes):
+        graphs.weigh_axis(weights.reshape(*bonds.shape, -1), bonds, stride, 2 * i, wraps)
+    return weights
 
 
 def sorted_sites(*keys: NDArray[Any]) -> Sites:

@@ -31,13 +31,13 @@ def find_optimum(energy: Energy) -> tuple[Labels, bool]:
         return energy.favoured_labels(), True
     if energy.attracts and energy.n_labels == 2:
         gains = energy.table[:, 1] - energy.table[:, 0]
-        return best_subset(energy.graph, gains, energy.graph.weights.copy()).view(np.uint8), True
+        return best_subset(energy.layout, gains, energy.arc_weights()).view(np.uint8), True
     if energy.attracts:
         return _expand(energy, energy.favoured_labels()), False
     if energy.n_labels == 2 and (gauge := energy.graph.satisfying_labels()) is not None:
         # Swapping the labels of some sites makes every weight positive.
         gains = (energy.table[:, 1] - energy.table[:, 0]) * np.where(gauge, -1, 1)
-        return best_subset(energy.graph, gains, abs(energy.graph.weights)) ^ gauge, False
+        return best_subset(energy.layout, gains, abs(energy.graph.weights)) ^ gauge, False
     return _expand(energy, _anneal(energy)), False
 
 
@@ -48,7 +48,7 @@ def _expand(energy: Energy, labels: Labels) -> Labels:
     with progress(None, "Expanding labels", "cut") as advance:
         while n_settled < energy.n_labels:
             cuts.pose_expansion(graph, energy.table, labels, alpha, costs, gains)
-            chosen = best_subset(graph, gains, costs)
+            chosen = best_subset(energy.layout, gains, costs)
             n_settled += 1
             if chosen.any():
                 moved = np.where(chosen, np.uint8(alpha), labels)

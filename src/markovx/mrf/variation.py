@@ -46,7 +46,7 @@ def minimize_variation(image: Floats, weight: float) -> tuple[Floats, int]:
     n_cuts = min(ceil(log2(max(2 * step / (weight * _RESOLUTION), 1))), 53)
     with progress(n_cuts, "Smoothing", "cut") as advance:
         for _ in range(n_cuts):
-            is_above = best_subset(graph, gains, costs)
+            is_above = best_subset(image.shape, gains, costs)
             # An edge between two ranges keeps its full flow from now on, so it drops out.
             joined &= (is_above[heads] == is_above[:, np.newaxis]).ravel()
             costs *= joined
