@@ -77,7 +77,7 @@ def test_bands_agree_with_one_piece_at_any_thread_count(isa, shape, periodic, la
     couplings, field = rng.uniform(-1, 1, (len(shape), *shape)), rng.normal(size=(*shape, labels))
     model = mx.Potts(shape, labels, 0.7, periodic, coupling=couplings, field=field)
     whole = model.marginals(method="bp", tolerance=1e-11)
-    for name, value in (("_BAND_WINDOWS", 1), ("_MOST_FUSED", 3)):
+    for name, value in (("_BAND_WINDOWS", 1), ("_MOST_FUSED", 3), ("_PIECE_ENTRIES", 4096)):
         monkeypatch.setattr(f"markovx.mrf.beliefs.{name}", value)
     found = []
     for threads in (1, 3):
@@ -87,6 +87,22 @@ def test_bands_agree_with_one_piece_at_any_thread_count(isa, shape, periodic, la
     assert_allclose(found[0].probabilities, whole.probabilities, rtol=1e-9)
     assert found[0].iterations % 3 == 0
     assert found[0].iterations <= whole.iterations + 3
+
+
+@pytest.mark.parametrize(("side", "n_fused"), [(12, 1), (20, 2), (45, 5)])
+@pytest.mark.parametrize("periodic", [True, False])
+def test_a_thick_lattice_fuses_fewer_iterations(side, n_fused, periodic, monkeypatch):
+    shape = side, 55, 51
+    field = np.random.default_rng(0).normal(size=(*shape, 2))
+    model, found = mx.Potts(shape, 2, 0.3, periodic, field=field), []
+    for threads in (1, 3):
+        with mx.options(threads=threads):
+            found.append(model.marginals(method="bp", tolerance=1e-11))
+    monkeypatch.setattr("markovx.mrf.beliefs._BAND_WINDOWS", 10**6)
+    whole = model.marginals(method="bp", tolerance=1e-11)
+    assert_array_equal(found[0].probabilities, found[1].probabilities)
+    assert_allclose(found[0].probabilities, whole.probabilities, rtol=1e-9)
+    assert found[0].iterations % n_fused == 0
 
 
 def test_more_than_memory_holds_is_refused(monkeypatch):

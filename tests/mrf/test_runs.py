@@ -47,6 +47,7 @@ def assert_describes_its_snapshots(run):
 @pytest.fixture
 def small_parts(monkeypatch):
     monkeypatch.setattr("markovx.mrf.bit_sampler._PART_LINES", 2)
+    monkeypatch.setattr("markovx.mrf.bit_sampler._PIECE_SPINS", 40)
     monkeypatch.setattr("markovx.mrf.lane_sampler._PART_SITES", 256)
     monkeypatch.setattr("markovx.mrf.sampling._HISTORY_BYTES", 1 << 13)
 

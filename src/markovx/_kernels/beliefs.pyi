@@ -36,6 +36,6 @@ def propagate(
     """
 
 def gather_beliefs(
-    graph: Arcs, prior: Floats, messages: Floats, beliefs: Floats, in_logs: bool
+    graph: Arcs, prior: Floats, messages: Floats, beliefs: Floats, first: int, in_logs: bool
 ) -> None:
-    """Write each site's distribution, without padding."""
+    """Write the distributions of the sites from `first` on, without padding."""

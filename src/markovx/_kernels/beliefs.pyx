@@ -275,7 +275,7 @@ def propagate(
     return settled
 
 
-def gather_beliefs(graph, prior, messages, beliefs, bint in_logs):
+def gather_beliefs(graph, prior, messages, beliefs, Py_ssize_t first, bint in_logs):
     cdef Arcs arcs = arcs_of(graph)
     cdef Field given = field_of(prior)
     cdef const double* heard = doubles(messages)
@@ -284,7 +284,7 @@ def gather_beliefs(graph, prior, messages, beliefs, bint in_logs):
     cdef Py_ssize_t k, arc, site, n_sites = len(beliefs), n = beliefs.shape[1]
     cdef Py_ssize_t stride = messages.shape[1]
     with nogil:
-        for site in range(n_sites):
+        for site in range(first, first + n_sites):
             memcpy(belief, given.values + site * given.pitch, n * sizeof(double))
             for arc in range(arcs.starts[site], arcs.starts[site + 1]):
                 for k in range(n):

@@ -8,4 +8,4 @@ def pack(values: Bytes, rows: Indices, halves: Bytes) -> None:
     """Write rows of 0s and 1s into empty halves."""
 
 def unpack(states: Bytes, rows: Indices, values: Bytes) -> None:
-    """Read the rows of each pair of halves."""
+    """Read the rows of each pair of halves. Each row of `values` must be contiguous."""

@@ -73,7 +73,7 @@ def pack(const uint8_t[:, ::1] values, const Py_ssize_t[::1] rows, uint8_t[:, ::
                 toggle_from(&halves[0, 0], halves.shape[1], rows[row] + x + 1, odd)
 
 
-def unpack(const uint8_t[:, :, ::1] states, const Py_ssize_t[::1] rows, uint8_t[:, :, ::1] values):
+def unpack(const uint8_t[:, :, ::1] states, const Py_ssize_t[::1] rows, uint8_t[:, :, :] values):
     cdef Py_ssize_t t, row, x, length = values.shape[2], half_bytes = states.shape[2]
     cdef uint64_t eight
     cdef const uint8_t* halves

@@ -18,9 +18,11 @@ from markovx._kernels.layout import Floats
 from markovx.mrf.aligned import LINE, aligned_zeros
 from markovx.mrf.energy import Energy
 from markovx.mrf.graph import Labels
-from markovx.mrf.sampler import LocalSampler, State, even_cuts
+from markovx.mrf.pieces import even_cuts, in_pieces
+from markovx.mrf.sampler import LocalSampler, State
 
 _PART_LINES = 1 << 13
+_PIECE_SPINS = 1 << 22
 _BATCH_SPINS = 1 << 28
 
 
@@ -116,7 +118,12 @@ class BitSampler(LocalSampler):
     def unpack(self, states: State) -> Labels:
         """Return a byte for each bit."""
         labels = np.empty((len(states), len(self._rows), self._sides[-1]), dtype=np.uint8)
-        packing.unpack(np.ascontiguousarray(states), self._rows, labels)
+        states = np.ascontiguousarray(states)
+
+        def unpack_rows(span: slice) -> None:
+            packing.unpack(states, self._rows[span], labels[:, span])
+
+        in_pieces(unpack_rows, len(self._rows), -(-_PIECE_SPINS // self._sides[-1]), "Unpacking")
         return labels.reshape(len(states), prod(self._sides))
 
     def sweep(

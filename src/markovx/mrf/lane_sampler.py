@@ -9,7 +9,8 @@ from markovx._kernels.layout import Floats
 from markovx.mrf.aligned import aligned_zeros
 from markovx.mrf.energy import Energy
 from markovx.mrf.graph import Labels
-from markovx.mrf.sampler import LocalSampler, State, even_cuts
+from markovx.mrf.pieces import even_cuts
+from markovx.mrf.sampler import LocalSampler, State
 
 _PART_SITES = 1 << 17
 _BATCH_WORK = 1 << 27  # labels and arcs

@@ -79,9 +79,3 @@ class LocalSampler(Sampler):
             if history is not None:
                 history[t] = state
         return tallies
-
-
-def even_cuts(total: int, most: int) -> list[int]:
-    """Return the bounds of the fewest near-equal pieces of ``range(total)``, each within `most`."""
-    n_pieces = max(-(-total // most), 1)
-    return [total * piece // n_pieces for piece in range(n_pieces + 1)]
