@@ -54,15 +54,6 @@ def test_a_bound_that_cannot_be_tightened_is_a_warning_and_no_refusal():
         assert mdp.solve().values.tolist() == [-1e15, 0]
 
 
-def test_values_that_nothing_bounds_are_refused_with_the_reason():
-    # State 0 is worth about -2e3, but no single backup shows a gain on -2e12.
-    first = [[1, 1e-12, 0, 0], [1, 0, 0, 1], [1, 0, 0, 0], [0, 0, 0, 1]]
-    second = [[1, 1e-14, 1e-18, 0], [0, 1, 1e-11, 0], [1e-16, 0, 1, 1], [0, 0, 0, 1]]
-    rewards = [[-1, -1e-11], [-1e3, -10], [-1e-12, 1e-11], [0, 0]]
-    with pytest.raises(mx.ModelError, match=r"state \d .* cannot be bounded: .* costs of a cycle"):
-        mx.MDP([first, second], rewards, 1, normalize=True).solve()
-
-
 def test_an_infinite_bound_does_not_ask_for_a_greater_tolerance():
     with pytest.warns(mx.ConvergenceWarning, match="any distance .* discount below 1"):
         assert not has_converged(np.inf, 2, 1e-6, 100)

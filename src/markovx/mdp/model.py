@@ -29,6 +29,7 @@ from markovx.mdp.base import DecisionProcess, signed
 from markovx.mdp.bellman import Bellman, Follower, compact
 from markovx.mdp.convergence import check_limits, has_converged
 from markovx.mdp.discounted import METHODS, Found, policy_values, solve_discounted
+from markovx.mdp.endless import NoTotal
 from markovx.mdp.environments import read_environment
 from markovx.mdp.finite import solve_finite
 from markovx.mdp.learning import Habits, learn, read_habits
@@ -45,7 +46,7 @@ from markovx.mdp.reading import (
 from markovx.mdp.results import AverageSolution, Episodes, Learned, Plan, Solution
 from markovx.mdp.stack import Stack, names_of
 from markovx.mdp.subgoals import head_for
-from markovx.mdp.total import Ending, NoTotal, solve_total
+from markovx.mdp.total import Ending, solve_total
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed
@@ -417,9 +418,12 @@ class MDP(DecisionProcess):
         try:
             yield
         except NoTotal as error:
+            verdict = "the values cannot be found"
+            if error.state is not None:
+                verdict = f"state {self.states[int(error.state)]!r} has no value"
             raise ModelError(
-                f"At discount 1, state {self.states[error.state]!r} {error.verdict}: "
-                f"{error.reason}. Use a discount below 1, solve_finite() or solve_average()."
+                f"At discount 1, {verdict}: {error.reason}. "
+                "Use a discount below 1, solve_finite() or solve_average()."
             ) from None
 
     def _signed(self, amounts: Floats) -> Floats:

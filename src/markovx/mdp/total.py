@@ -6,7 +6,8 @@ limit (Bertsekas and Tsitsiklis, 1991).
 
 The values of a policy bound the optimum from below. Any w that no backup raises, and that is not
 negative at rest, bounds it from above. The least such w above v is ``v + e``, where e is the most
-that can be collected of the residuals ``q - v``: a total reward problem again.
+that can be collected of the residuals ``q - v``: a total reward problem again. Where that proves
+too little, `precise.py` takes over.
 """
 
 from __future__ import annotations
@@ -23,18 +24,14 @@ from markovx.chain.graphs import Mask
 from markovx.chain.passage import system_on
 from markovx.mdp.bellman import Bellman, Follower, Greedy, Policy, magnitude
 from markovx.mdp.discounted import Found
+from markovx.mdp.endless import CANCELLING, GAINING, OVERFLOWING, NoTotal
 from markovx.mdp.linear import linear_program
+from markovx.mdp.precise import TooLong, solve_precisely
 from markovx.mdp.structure import EndComponents, Moves
 
 _MOST_PROOF_ITERATIONS = 1_000
+_WIDEST_BOUND = 1e-3  # as a share of the greatest value, for an answer that misses the tolerance
 _TIE = 16  # in rounding errors of a backup
-
-
-class NoTotal(Exception):
-    """The total reward from a state is infinite, has no limit, or is lost in rounding."""
-
-    def __init__(self, state: int | np.intp, reason: str, verdict: str = "has no value") -> None:
-        self.state, self.reason, self.verdict = int(state), reason, verdict
 
 
 class Ending:
@@ -57,7 +54,7 @@ class Ending:
             raise NoTotal(endless.argmax(), reason)
         values = self.total(rewards)
         if not (finite := np.isfinite(values)).all():
-            raise NoTotal(finite.argmin(), "the total is beyond the range of float64")
+            raise NoTotal(finite.argmin(), OVERFLOWING)
         return values
 
 
@@ -69,36 +66,61 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
     steps, policy = moves.towards(may_rest, allowed)
     if np.isinf(steps).any():
         raise NoTotal(steps.argmax(), "no policy ever reaches states where the rewards stop")
-    policy[may_rest] = rests.inner.argmax(axis=1)[may_rest]
+    resting = rests.inner.argmax(axis=1).astype(np.int32)
+    policy[may_rest] = resting[may_rest]
     if method == "linear" and (guess := linear_program(bellman, may_rest)) is not None:
         slack = 1e-7 * magnitude(guess)
         is_best = bellman.q_values(guess) >= guess[:, np.newaxis] - slack
         steps, best = moves.towards(may_rest & (guess <= slack), is_best)
         np.copyto(policy, best, where=np.isfinite(steps) & (steps > 0))
     n_sweeps = 0 if method in ("policy", "linear") else 2 * math.isqrt(bellman.n_states)
-    values, ending, iterations = _iterate(
-        Greedy(bellman, policy), n_sweeps, max_iter, "a policy can go on gaining for ever"
+    values, ending, iterations = _iterate(Greedy(bellman, policy), n_sweeps, max_iter, GAINING)
+    refusal = None
+    try:
+        bound = _error_bound(bellman, moves, rests, policy, values, ending, tolerance)
+    except NoTotal as error:
+        bound, refusal = np.inf, error
+    if bound <= tolerance or iterations == max_iter:
+        return Found(values, policy, bound, iterations)
+    with suppress(TooLong):
+        start = np.where(may_rest, resting, policy)
+        return Found(*solve_precisely(moves.rows, bellman.rewards, start), iterations)
+    if bound <= _WIDEST_BOUND * magnitude(values):
+        return Found(values, policy, bound, iterations)
+    # Only a cycle with a gain in it can cancel out.
+    if refusal and (bellman.rewards[moves.end_components(allowed).inner] > 0).any():
+        raise refusal
+    reason = (
+        "a policy can last so long that gains too small for float64 add up, and the model is too "
+        "large for longer numbers"
     )
+    if bound < np.inf:
+        reason += f" (tolerance={1.1 * bound:.1e} accepts values that may be so far off)"
+    raise NoTotal(None, reason)
+
+
+def _error_bound(
+    bellman: Bellman,
+    moves: Moves,
+    rests: EndComponents,
+    policy: Policy,
+    values: Floats,
+    ending: Ending,
+    tolerance: float,
+) -> float:
+    """Return how far the optimum can be from a policy's values."""
+    may_rest = np.asarray(rests.inner.any(axis=1))
     residual = Follower(bellman, policy).follow(values).values - values
     below = ending.total(np.abs(residual) + bellman.noise(values)).max()
     floored = np.where(may_rest, np.maximum(values, 0), values)
-    try:
-        above = (_bound_past_ties(bellman, moves, floored, rests, policy) - values).max()
-    except NoTotal as error:
-        if iterations == max_iter:  # further iterations may show that the cycle gains
-            return Found(values, policy, np.inf, iterations)
-        # Only a cycle with a gain in it can cancel out.
-        if (bellman.rewards[moves.end_components(allowed).inner] > 0).any():
-            raise
-        reason = "beside the values, the costs of a cycle are too small for float64 to weigh"
-        raise NoTotal(error.state, reason, "has a value that cannot be bounded") from None
+    above = (_bound_past_ties(bellman, moves, floored, rests, policy) - values).max()
     if 2 * above > tolerance:
         ended = np.asarray(moves.stays().all(axis=1)) & may_rest
         with suppress(NoTotal):  # the first bound stands
             capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
             above = min(above, (capped - values).max())
     # Twice, for the rounding in the two bounds themselves.
-    return Found(values, policy, 2 * float(max(below, above)), iterations)
+    return 2 * float(max(below, above))
 
 
 def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: Policy) -> Floats:
@@ -112,8 +134,7 @@ def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: 
         Greedy(residuals, policy.copy()),
         math.isqrt(bellman.n_states),
         _MOST_PROOF_ITERATIONS,
-        "a cycle of best actions has rewards that cancel out, to within rounding, "
-        "so their sum has no limit",
+        CANCELLING,
     )
     extra = rests.level(np.maximum(extra, 0))
     rise = np.where(rests.inner, 0.0, residuals.q_values(extra) - extra[:, np.newaxis])
@@ -160,7 +181,7 @@ def _iterate(
 ) -> tuple[Floats, Ending, int]:
     """Improve `greedy`'s policy in place, and return its values."""
     bellman, policy, iterations = greedy.bellman, greedy.policy, 0
-    improved = policy.copy()
+    improved, seen = policy.copy(), set()
     with progress(None, "Solving", "iteration") as advance:
         while True:
             ending = Ending(bellman.matrix_of(policy))
@@ -174,8 +195,10 @@ def _iterate(
                 greedy.refresh()
                 continue
             iterations += 1
-            if iterations == max_iter:
+            # Rounding can lead round in a circle.
+            if iterations == max_iter or (key := (n_sweeps, hash(policy.tobytes()))) in seen:
                 return values, ending, iterations
+            seen.add(key)
             # A tie that rounding passed off as a gain could close a loop, and lose the way out.
             held = greedy.follow(values)
             slack = 2 * (bellman.noise(values) + max(held.high, -held.low))
