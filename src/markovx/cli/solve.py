@@ -19,6 +19,7 @@ from markovx.cli.shared import (
 from markovx.cli.solve_pomdp import solve_pomdp
 from markovx.io.rows import RowWriter
 from markovx.mdp.discounted import METHODS
+from markovx.mdp.hierarchy import OptionsMDP
 from markovx.mdp.model import MDP
 from markovx.pomdp.model import POMDP
 from markovx.pomdp.solvers import METHODS as POMDP_METHODS
@@ -53,13 +54,15 @@ def command(
 ) -> int:
     """Find the best policy of the decision process in MODEL.
 
-    For an MDP, writes CSV with each state's action and value. For a POMDP, writes the first action
-    and bounds on the value, and saves the policy if --output ends in .alpha, .pg, .policy, .json or
-    .npz. The exit status is 3 if the tolerance is missed.
+    For an MDP, with options or without, writes CSV with each state's action and value. For a POMDP,
+    writes the first action and bounds on the value, and saves the policy if --output ends in
+    .alpha, .pg, .policy, .json or .npz. The exit status is 3 if the tolerance is missed.
     """
     refuse_to_replace(output, model)
-    process: Any = load_model(model, MDP, POMDP)
-    if discount is not None:
+    process: Any = load_model(model, MDP, OptionsMDP, POMDP)
+    if discount is not None and isinstance(process, OptionsMDP):
+        process = process.replace(mdp=process.mdp.replace(discount=discount))
+    elif discount is not None:
         process = process.replace(discount=discount)
     settings["rng"] = settings.pop("seed")
     given = {name: x for name, x in settings.items() if x is not None}
@@ -72,7 +75,9 @@ def command(
     return 0 if converged else _NOT_CONVERGED
 
 
-def _solve_mdp(mdp: MDP, output: str, digits: int, **settings: Any) -> tuple[str, bool]:
+def _solve_mdp(
+    mdp: MDP | OptionsMDP, output: str, digits: int, **settings: Any
+) -> tuple[str, bool]:
     if settings.keys() - {"method", "tolerance"}:
         raise click.UsageError(
             "--time-limit, --memory-limit, --horizon and --seed are for a POMDP; leave them out."

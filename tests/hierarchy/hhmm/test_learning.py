@@ -139,6 +139,22 @@ def test_labels_give_the_tree_and_its_counts(censored, exit):
     assert_allclose(fit.log_likelihood, fit.model.path_log_prob(x, labels).sum())
 
 
+def test_labels_may_be_arrays_with_a_column_for_each_level():
+    tuples = [("a", "x"), ("a", "y"), ("b", "x"), ("b", "x")]
+    rows, gapped = np.array(tuples), np.array([*tuples[:3], (None, None)])
+    batch, objects = mx.Sequences(["pqrr", "pqrp"]), np.empty((2, 4), dtype=object)
+    objects[0] = objects[1] = tuples
+    for x, given, meant in [
+        ("pqrr", rows, tuples),
+        ("pqrr", gapped, [*tuples[:3], None]),
+        (batch, [rows, rows], [tuples, tuples]),
+        (batch, np.array([rows, rows]), [tuples, tuples]),
+        (batch, objects, [tuples, tuples]),
+    ]:
+        ours, theirs = (mx.HHMM.fit_labeled(x, own, Categorical).model for own in (given, meant))
+        assert ours == theirs
+
+
 def test_a_few_labels_name_the_states():
     truth = two_regimes()
     drawn = truth.sample(2000, rng=0)

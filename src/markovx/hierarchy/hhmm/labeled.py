@@ -42,7 +42,7 @@ def fit_labeled(
             f"The labels are a frame of {len(labels.columns)} columns, but must be a tuple for "
             "each step. Join a column for each level, as in list(zip(words, letters))."
         )
-    family, counting = as_family(emissions), Limits(0, None)
+    family, counting, labels = as_family(emissions), Limits(0, None), _rows_as_tuples(labels)
     flat = labeled.fit_labeled(
         x, labels, family, states=states, weights=weights, smoothing=SMOOTHING, limits=counting
     ).model
@@ -55,6 +55,17 @@ def fit_labeled(
     run = Run(NestedEM(model._compiler, data, weights, updates, codes), tree.parameters, limits)
     run.advance()
     return run.result(model._with(run.model), updates.n_parameters(run.start))  # type: ignore[arg-type, return-value]
+
+
+def _rows_as_tuples(labels: Any) -> Any:
+    """Return labels in which each array with a column for each level has become a list."""
+    n_axes = labels.ndim if isinstance(labels, np.ndarray) else 0
+    if n_axes == 3 or (isinstance(labels, list) and labels and isinstance(labels[0], np.ndarray)):
+        return list(map(_rows_as_tuples, labels))
+    # An array of tuples is a batch.
+    if n_axes != 2 or any(isinstance(name, tuple) for name in labels.flat):
+        return labels
+    return [None if all(map(is_missing, row)) else tuple(row) for row in labels.tolist()]
 
 
 def _read_ways(names: Sequence[Any]) -> dict[int, tuple[Hashable, ...]]:

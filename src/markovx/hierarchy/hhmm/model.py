@@ -113,9 +113,9 @@ class HHMM(Inference):
     ) -> Fit[HHMM]:
         """Learn a hierarchy from data whose states are known, at all steps or at some.
 
-        Each label is a tuple with a name for each level, and together they give the tree. As in
-        `fit`, no sub-model is shared, or entered twice in a row. The rest is as in
-        `HMM.fit_labeled`.
+        Each label is a tuple with a name for each level, and together they give the tree. A
+        sequence's labels may also be an array of shape (T, levels). As in `fit`, no sub-model is
+        shared, or entered twice in a row. The rest is as in `HMM.fit_labeled`.
 
         Examples
         --------
