@@ -43,14 +43,34 @@ def test_blocks_move_variables_that_are_tied_together(weight_of_a_break):
     assert_allclose(found.probabilities[:, 1], [0.6] * 6 + [1], atol=0.02)
 
 
-@pytest.mark.parametrize("question", ["marginals", "log_partition"])
-def test_beliefs_that_zeros_leave_unchecked_say_so(question, monkeypatch):
+def test_an_estimate_that_zeros_leave_unchecked_says_so(monkeypatch):
     monkeypatch.setattr(doubts, "_MOST_BLOCK_WORK", 0)
-    ask = getattr(mx.MRF(dict.fromkeys(range(6), 2), tied_loop(range(6))), question)
+    model = mx.MRF(dict.fromkeys(range(6), 2), tied_loop(range(6)))
     with pytest.warns(mx.ConvergenceWarning, match="zeros trap the chains") as caught:
-        found = ask(memory=0)
+        found = model.log_partition(memory=0)
     assert (found.method, found.converged, caught[0].filename) == ("bp", False, __file__)
-    assert ask(method="bp").converged
+    assert model.log_partition(method="bp").converged
+
+
+def test_blocks_serve_thousands_of_variables_with_zeros():
+    model = mx.MRF([2] * 3000, tied_loop(range(6)))
+    with pytest.warns(mx.ConvergenceWarning, match="Gibbs chains"):
+        found = model.marginals(memory=0, sweeps=400, rng=0)
+    assert found[3][1] == pytest.approx(0.6, abs=0.1)
+
+
+def test_a_model_too_large_for_blocks_is_refused_if_zeros_trap_it():
+    model = mx.MRF([2] * 20_000, tied_loop(range(6)))
+    with pytest.raises(mx.ModelError, match=r"zeros trap .* method='bp'"):
+        model.marginals(memory=0)
+    assert model.marginals(method="bp").converged
+
+
+def test_zeros_that_trap_even_blocks_are_refused():
+    pairs = np.transpose(np.triu_indices(40, 1))
+    model = mx.MRF([2] * 40, [mx.Factor.stack(pairs, SAME), mx.Factor([0], [1, 1.5])])
+    with pytest.raises(mx.ModelError, match="zeros trap"):
+        model.marginals(sweeps=200, rng=0)
 
 
 def test_zeros_that_trap_nothing_leave_good_beliefs_alone():

@@ -16,6 +16,7 @@ _START_WORK = 1 << 24  # look-ups, in search of a configuration that the zeros a
 _SMALL_GAP, _WIDE_GAP = 0.01, 0.1  # between probabilities: never in doubt, and always
 _FAR = 8.0  # standard errors, which no value of a million strays by chance
 _MOST_BLOCK_WORK = 1 << 18
+_PATIENCE = 6  # times as much where there are zeros, which longer plain chains may never cross
 
 
 class Verdict(Enum):
@@ -34,7 +35,8 @@ def judge(product: Product, beliefs: Beliefs) -> Verdict:
         return Verdict.UNCHECKED
     sweeps = int(np.clip(_PILOT_WORK // (len(tables.members) + 1), *_PILOT_SWEEPS))
     pilot = survey(product, 1, sweeps, rng)
-    if pilot.is_stuck and block_work(tables) <= _MOST_BLOCK_WORK:
+    most_work = _MOST_BLOCK_WORK * (_PATIENCE if product.has_zeros else 1)
+    if pilot.is_stuck and block_work(tables) <= most_work:
         return Verdict.NEEDS_BLOCKS
     if pilot.is_stuck and product.has_zeros:
         return Verdict.UNCHECKED

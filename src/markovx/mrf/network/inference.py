@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from markovx._core.arguments import check_result_size, generator_of, whole_number
-from markovx._core.errors import ConvergenceWarning
+from markovx._core.errors import ConvergenceWarning, ModelError
 from markovx._core.sampling import new_seed
 from markovx._kernels.graph_types import Sites
 from markovx._kernels.layout import Floats
@@ -34,6 +34,11 @@ _CUT_FIRST = 1000  # variables, from which a cut is worth trying before an elimi
 _BLOCK_SWEEPS = 10  # the plain sweeps that one with a block counts for
 _LEAST_BLOCKS = 10  # so that the warm-up has one
 _CALLER = 4  # frames up from a warning
+_TRAPPED = (
+    "This model's zeros trap the Gibbs chains, and belief propagation can be far off on such a "
+    "model. Give more evidence or memory for an exact answer, or pass method='bp' to accept "
+    "beliefs that nothing has checked, as is usual in decoding a parity code."
+)
 
 
 class Question:
@@ -148,10 +153,14 @@ class Question:
             run, how = self._survey(stacklevel=_CALLER + 1)
             return run.shares, how
         beliefs, verdict = self._sum_product()
-        if verdict in (Verdict.TRUSTED, Verdict.UNCHECKED):
-            how = self._report(beliefs, "'gibbs'", is_checked=verdict is Verdict.TRUSTED)
-            return beliefs.shares, how
-        run, how = self._survey(stacklevel=_CALLER + 1, in_blocks=verdict is Verdict.NEEDS_BLOCKS)
+        if verdict is Verdict.TRUSTED:
+            return beliefs.shares, self._report(beliefs, "'gibbs'")
+        if verdict is Verdict.UNCHECKED:
+            raise ModelError(_TRAPPED)
+        run, sweeps = self._run(in_blocks=verdict is Verdict.NEEDS_BLOCKS)
+        if run.is_stuck and self._product.has_zeros:
+            raise ModelError(_TRAPPED)
+        how = self._describe(run, sweeps, _CALLER + 1)
         if run.is_stuck and beliefs.settled:
             # Neither answer is confirmed, and chains that are stuck are no better than beliefs.
             return beliefs.shares, _approximate("bp", False, beliefs.iterations)
@@ -207,14 +216,21 @@ class Question:
         return _approximate("bp", beliefs.settled and is_checked, beliefs.iterations)
 
     def _survey(
-        self, watched: Sites | None = None, stacklevel: int = _CALLER, in_blocks: bool = False
+        self, watched: Sites | None = None, stacklevel: int = _CALLER
     ) -> tuple[Survey, How]:
+        run, sweeps = self._run(watched)
+        return run, self._describe(run, sweeps, stacklevel + 1)
+
+    def _run(self, watched: Sites | None = None, in_blocks: bool = False) -> tuple[Survey, int]:
+        """Return a run of Gibbs chains, and its number of sweeps."""
         given = self._settings
         rng = generator_of(given.rng)
         kind, sweeps = Chains, given.sweeps
         if in_blocks:
             kind, sweeps = BlockChains, max(sweeps // _BLOCK_SWEEPS, _LEAST_BLOCKS)
-        run = survey(self._product, given.chains, sweeps, rng, watched, kind)
+        return survey(self._product, given.chains, sweeps, rng, watched, kind), sweeps
+
+    def _describe(self, run: Survey, sweeps: int, stacklevel: int) -> How:
         if not run.converged:
             warnings.warn(
                 f"The Gibbs chains had not converged after {sweeps:,} sweeps: R is "
@@ -224,7 +240,7 @@ class Question:
                 ConvergenceWarning,
                 stacklevel=stacklevel,
             )
-        return run, _approximate("gibbs", run.converged, sweeps) | {"r_hat": run.r_hat}
+        return _approximate("gibbs", run.converged, sweeps) | {"r_hat": run.r_hat}
 
     def _anneal(self) -> LogPartition:
         given = self._settings

@@ -217,7 +217,8 @@ class MRF(Value):
             The observed variables' values.
         method : {"auto", "exact", "bp", "gibbs"}, default "auto"
             "auto" is "exact" if that fits in `memory`, and otherwise belief propagation. If that
-            does not settle, or a short run of Gibbs sampling contradicts it, it is "gibbs".
+            does not settle, or a short run of Gibbs sampling contradicts it, it is "gibbs". If
+            zeros trap the chains for good, it raises a ModelError.
         memory : int, default 2 GiB
             The most bytes for the junction tree's tables.
         damping : float, default 0.2
