@@ -261,6 +261,24 @@ def test_beyond_the_range_of_floats(row, n_states, task):
     row.expect_speedup(2)
 
 
+@pytest.mark.parametrize("task", DECODING)
+@pytest.mark.parametrize("n_states", [3, 7, 37], ids=label)
+def test_transitions_by_step(row, n_states, task):
+    """Extra: decoding with a matrix for each step, 3 to 37 states."""
+    steps, rng = min(100_000, 5_000_000 // n_states**2), np.random.default_rng(0)
+    initial, *rows = rng.dirichlet(np.ones(n_states), 1 + n_states)
+    x, probabilities = rng.integers(SYMBOLS, size=steps), rng.dirichlet([1] * SYMBOLS, n_states)
+    work = Work(initial, np.array(rows), x, np.array([steps]), probabilities)
+    by_step = rng.dirichlet(np.ones(n_states), (steps - 1, n_states))
+    ours = row.ours(partial(our_call(work, task), transitions=by_step), units=steps, unit="step")
+    theirs = row.peer_apart("dynamax", dynamax, replace(work, transitions=by_step), task)
+    if task == "viterbi":
+        assert_array_equal(ours.indices, theirs)
+    else:
+        check(work, task, theirs, ours)
+    row.expect_speedup(2)
+
+
 def test_a_million_short_sequences(row):
     """Extra: Viterbi on a million sequences of 1 to 3 steps."""
     lengths = np.random.default_rng(0).integers(1, 4, 1_000_000)

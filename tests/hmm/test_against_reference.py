@@ -116,6 +116,33 @@ def test_transitions_by_step(isa, small_chunks, n, length, family):
         )
 
 
+@pytest.mark.parametrize("length", [6, 140])
+@pytest.mark.parametrize("tiny", [1e-300, 1e-310, 5e-324])
+def test_the_only_path_by_step_may_need_a_tiny_move(isa, small_chunks, length, tiny):
+    model = mx.HMM([1, 0], np.eye(2), mx.emissions.Categorical(np.eye(2)))
+    by_step, x = np.tile(np.eye(2), (length - 1, 1, 1)), (np.arange(length) > 2).astype(int)
+    by_step[2, 0, 1] = tiny
+    assert model.log_likelihood(x, transitions=by_step) == pytest.approx(np.log(tiny), rel=1e-13)
+    assert_array_equal(model.posteriors(x, transitions=by_step), np.eye(2)[x])
+    assert_array_equal(model.viterbi(x, transitions=by_step).indices, x)
+
+
+@pytest.mark.parametrize(
+    "store",
+    [np.asfortranarray, np.float32, lambda a: a * (1 + 5e-9), lambda a: a[::-1].copy()[::-1]],
+    ids=["by columns", "single", "rounded", "reversed"],
+)
+@pytest.mark.parametrize("length", [6, 140])
+def test_transitions_by_step_may_be_stored_in_any_way(small_chunks, store, length):
+    model, (x,) = make(3, "dense", "diagonal", (length,))
+    by_step = np.random.default_rng(0).multinomial(8, [1 / 3] * 3, (length - 1, 3)) / 8
+    for call in model.log_likelihood, model.posteriors:
+        assert_allclose(call(x, transitions=store(by_step)), call(x, transitions=by_step), 1e-12)
+    for call in model.viterbi, model.posterior_decode:
+        found, wanted = call(x, transitions=store(by_step)), call(x, transitions=by_step)
+        assert_array_equal(found.indices, wanted.indices)
+
+
 @pytest.mark.parametrize("n", [1, 3, 9, 17])
 @pytest.mark.parametrize(("structure", "family"), CASES)
 def test_trellis(isa, n, structure, family):

@@ -3,14 +3,14 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._kernels.layout import Floats, Indices, Layouts
+from markovx._kernels.layout import Floats, Indices, Layout, Layouts, Steps
 
 LANES: int
 
 class Weights:
     """Logs that many calls share, none above 0, converted to each form at most once."""
 
-    def __init__(self, logs: Floats) -> None: ...
+    def __init__(self, logs: Floats | Steps) -> None: ...
 
 class Pieces(Protocol):
     """The sequences or stretches in a block of steps. Arrays have a row for each piece."""
@@ -30,6 +30,15 @@ class Pieces(Protocol):
     def empty_table(self, n_rows: int, n_columns: int) -> Floats:
         """Return working space for the call."""
 
+class Matrices(Protocol):
+    """What the recursions ask of `Layouts`. Sparse ones, and `draw`, need that class itself."""
+
+    padding: Floats
+
+    def forward(self) -> Layout: ...
+    def backward(self) -> Layout: ...
+    def columns(self) -> Floats | Steps: ...
+
 class Recursions:
     """A model's recursions. Every array is C-contiguous, and rows of states are padded.
 
@@ -38,7 +47,7 @@ class Recursions:
     alone. An impossible piece has a total of -inf, and its other outputs mean nothing.
     """
 
-    def __init__(self, layouts: Layouts, log_initial: Floats, log_final: Floats) -> None: ...
+    def __init__(self, layouts: Matrices, log_initial: Floats, log_final: Floats) -> None: ...
     def score(
         self,
         table: Weights | Floats,

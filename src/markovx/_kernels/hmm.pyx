@@ -71,9 +71,15 @@ cdef bint convert(
 cdef class Weights:
     cdef Py_ssize_t size
     cdef Array forms[3]
-    cdef bint lost
+    cdef bint lost, borrows
+    cdef object steps
+    cdef list borrowed  # from `steps`: every form but WIDE
 
     def __cinit__(self, logs):
+        self.borrows = hasattr(logs, "lay_out")
+        if self.borrows:
+            self.steps, self.borrowed, self.lost = logs, [], logs.has_tiny
+            return
         cdef Span given = span_of(logs, sizeof(double))
         self.size = given.size
         self.forms[<int>BEST].values = allocate(self.size)
@@ -81,17 +87,23 @@ cdef class Weights:
 
     def __dealloc__(self):
         for form in range(3):
-            release(self.forms[form].values)
+            if form == WIDE or not self.borrows:
+                release(self.forms[form].values)
 
     cdef Array get(self, Form form, bint* lost) except *:
         """Convert at first use. That holds the GIL, so no thread sees it half done."""
         cdef Array* array = &self.forms[<int>form]
-        if array.values == NULL:
-            array.values = allocate(self.size * (2 if form == WIDE else 1))
-            array.exponents = array.values + self.size
-            self.lost |= convert(
-                form, Span(self.forms[<int>BEST].values, self.size), WIDTH, array[0], NULL
-            )
+        cdef double* logs
+        if array.values == NULL and self.borrows and form != WIDE:
+            table = self.steps.lay_out(form == BEST)
+            self.borrowed.append(table)
+            self.size, array.values = table.size, doubles(table)
+        elif array.values == NULL:
+            logs = self.get(BEST, lost).values
+            if array.values == NULL:  # another thread may have run while those were laid out
+                array.values = allocate(self.size * (2 if form == WIDE else 1))
+                array.exponents = array.values + self.size
+                self.lost |= convert(form, Span(logs, self.size), WIDTH, array[0], NULL)
         lost[0] |= self.lost
         return array[0]
 
@@ -116,11 +128,11 @@ cdef class Transitions:
 
     def __cinit__(self, layout):
         self.starts, self.sources = layout.starts, layout.sources
-        self.weights = Weights(layout.logs)
+        self.weights = Weights(layout.steps or layout.logs)
         self.matrix.kind = <Kind><int>layout.kind
         self.matrix.n_states, self.matrix.stride = layout.n_states, layout.stride
         self.matrix.starts, self.matrix.sources = indices(self.starts), indices(self.sources)
-        self.matrix.step_size = layout.step_size
+        self.matrix.step_size = layout.logs.size if layout.steps else 0
 
     cdef Matrix get(self, Form form, bint* lost) except *:
         cdef Matrix matrix = self.matrix

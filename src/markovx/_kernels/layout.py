@@ -10,10 +10,9 @@ SPARSE  For each target, its edges ``starts[j]:starts[j + 1]``, by source. They 
 Weights are given as logs, with -inf wherever there is no edge.
 """
 
-from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,8 +31,17 @@ class Kind(IntEnum):
     SPARSE = 2
 
 
+class Steps(Protocol):
+    """Weights that differ from step to step."""
+
+    has_tiny: bool  # whether any is too small to multiply safely
+
+    def lay_out(self, as_logs: bool) -> Floats:
+        """Return a row for each step, arranged as a `Layout`'s logs are."""
+
+
 class Layout(NamedTuple):
-    """A stored matrix. Edge e of the list it was made from is at ``logs[..., slots[e]]``."""
+    """A stored matrix. Edge e of the list it was made from is at ``logs[slots[e]]``."""
 
     kind: Kind
     n_states: int
@@ -42,11 +50,7 @@ class Layout(NamedTuple):
     starts: Indices
     sources: Indices | None
     slots: Indices
-
-    @property
-    def step_size(self) -> int:
-        """The distance between two steps' weights, or 0 if all steps share them."""
-        return self.logs.shape[1] if self.logs.ndim == 2 else 0
+    steps: Steps | None = None  # in place of the logs
 
 
 def pad_rows(logs: ArrayLike, stride: int, fill: float = -np.inf) -> Floats:
@@ -59,30 +63,13 @@ def pad_rows(logs: ArrayLike, stride: int, fill: float = -np.inf) -> Floats:
 
 
 class Layouts:
-    """The layouts of one list of edges, each built when a kernel first asks for it.
+    """The layouts of one list of edges, each built when a kernel first asks for it."""
 
-    `logs` has one weight for each edge, or a row of them for each step (dense only).
-    `backward_logs` are the rows in the order that a backward sweep meets them.
-    `empty_table`, given a height and a width, finds room for the rows once they are laid out.
-    """
-
-    def __init__(
-        self,
-        n_states: int,
-        sources: Indices,
-        targets: Indices,
-        logs: Floats,
-        *,
-        backward_logs: Floats | None = None,
-        kind: Kind | None = None,
-        empty_table: Callable[[int, int], Floats] = lambda *shape: np.empty(shape),
-    ) -> None:
-        self._empty_table = empty_table
+    def __init__(self, n_states: int, sources: Indices, targets: Indices, logs: Floats) -> None:
         self.n_states, self.stride = n_states, stride_for(n_states)
         self.sources, self.targets, self.logs = sources, targets, logs
-        self._backward_logs = logs if backward_logs is None else backward_logs
         self._lanes: int = state_build("hmm", n_states).LANES
-        costs = self._costs() if kind is None else {kind: self._cost(kind)}
+        costs = self._costs()
         self.kind = min(costs, key=costs.__getitem__)
         self.cycles_per_step = costs[self.kind]
         self.log_ones = pad_rows(np.zeros(n_states), self.stride)
@@ -94,19 +81,24 @@ class Layouts:
 
     def backward(self) -> Layout:
         """Return its transpose."""
-        return self._store(self.kind, self.targets, self.sources, self._backward_logs)
+        return self._store(self.kind, self.targets, self.sources)
 
     def incoming(self) -> Layout:
         """Return the edges into each state, for walking back along a path."""
-        return self._store(Kind.SPARSE, self.sources, self.targets, self.logs)
+        return self._store(Kind.SPARSE, self.sources, self.targets)
 
     def columns(self) -> Floats:
         """Return a dense matrix's columns, for walking back along a path."""
-        return self._scatter(self.logs, self.targets * self.stride + self.sources, self.stride**2)
+        return self._scatter(self.column_slots, self.stride**2)
+
+    @property
+    def column_slots(self) -> Indices:
+        """Where each edge is in `columns`."""
+        return self.targets * self.stride + self.sources
 
     @cached_property
     def _forward(self) -> Layout:
-        return self._store(self.kind, self.sources, self.targets, self.logs)
+        return self._store(self.kind, self.sources, self.targets)
 
     @cached_property
     def all_states(self) -> Indices:
@@ -140,7 +132,7 @@ class Layouts:
         keys, runs = np.unique(keys, return_inverse=True)
         return keys // span, keys % span - self._lanes, runs[: len(sources)]
 
-    def _store(self, kind: Kind, sources: Indices, targets: Indices, logs: Floats) -> Layout:
+    def _store(self, kind: Kind, sources: Indices, targets: Indices) -> Layout:
         width, firsts = self._lanes, None
         if kind == Kind.DENSE:
             starts = np.arange(self.stride // width + 1) * self.stride
@@ -156,17 +148,10 @@ class Layouts:
             firsts, slots = sources[order], np.empty_like(order)
             slots[order] = np.arange(len(order))
             size = -(-len(order) // width) * width
-        stored = self._scatter(logs, slots, size)
+        stored = self._scatter(slots, size)
         return Layout(kind, self.n_states, self.stride, stored, starts, firsts, slots)
 
-    def _scatter(self, logs: Floats, slots: Indices, size: int) -> Floats:
-        if logs.ndim == 1:
-            stored = np.full(size, -np.inf)
-            stored[slots] = logs
-            return stored
-        # Along a last axis, numpy gathers several times as fast as it scatters.
-        edges = np.full(size, len(slots))
-        edges[slots] = np.arange(len(slots))
-        rows = logs.take(edges, axis=-1, out=self._empty_table(len(logs), size), mode="clip")
-        rows[:, edges == len(slots)] = -np.inf
-        return rows
+    def _scatter(self, slots: Indices, size: int) -> Floats:
+        stored = np.full(size, -np.inf)
+        stored[slots] = self.logs
+        return stored

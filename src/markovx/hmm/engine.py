@@ -17,7 +17,7 @@ from markovx._kernels.layout import Floats, Indices, Layouts, pad_rows
 from markovx.emissions.base import Emissions, Encoded
 
 if TYPE_CHECKING:
-    from markovx._kernels.hmm import Recursions, Weights
+    from markovx._kernels.hmm import Matrices, Recursions, Weights
 
 T = TypeVar("T")
 
@@ -179,7 +179,7 @@ class Engine:
         first, last = (log(end[: self.n_states] > -np.inf) for end in ends)
         return first, last
 
-    def _bind(self, layouts: Layouts) -> Recursions:
+    def _bind(self, layouts: Matrices) -> Recursions:
         kernel: Recursions = self._build.Recursions(layouts, self.log_initial, self.log_final)
         return kernel
 

@@ -205,8 +205,8 @@ class Inference(HiddenModel):
     def _by_step(self, transitions: Any, data: Observations) -> Engine:
         from markovx.hmm.by_step import ByStepEngine, read_by_step
 
-        matrices = read_by_step(transitions, self._states, data)
-        return ByStepEngine(matrices, log(self._initial), log(self._final), self._emissions)
+        by_step = read_by_step(transitions, self._states, data)
+        return ByStepEngine(by_step, log(self._initial), log(self._final), self._emissions)
 
     @cached_property
     def _lone(self) -> Lone:
