@@ -13,8 +13,18 @@ def list_slices(tables: Scopes, known: Sites, places: Indices) -> None:
 def multiply(ends: Indices, sides: Indices, products: Floats) -> None:
     """Write the product of each piece of `sides`."""
 
-def level(ends: Indices, logs: Floats, levelled: Floats, peaks: Floats) -> float:
-    """Subtract each piece's greatest entry, and return the furthest that a finite one is below."""
+def sort_into_cells(tables: Scopes, n_blocks: int, ends: Indices, order: Indices) -> None:
+    """List the tables of two or more variables by their keys, and write where each key's end.
+
+    A key is the round of `markovx.mrf.network.cells` times `n_blocks`, plus the lower block. The
+    last key, ``n_blocks**2``, is for tables that touch more than two blocks.
+    """
+
+def level(ends: Indices, logs: Floats, levelled: Floats, peaks: Floats) -> tuple[float, bool]:
+    """Subtract each piece's greatest entry.
+
+    Return the furthest that a finite one is below, and whether any is -inf.
+    """
 
 def add_unaries(tables: Scopes, logs: Floats, sums: Floats) -> None:
     """Add each table of one variable to that variable's place among all the values."""

@@ -1,7 +1,7 @@
 """Single passes over the tables of a Markov network."""
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int16_t, int32_t
 from libcpp.vector cimport vector
 
 from markovx._kernels.arcs cimport int32s
@@ -80,21 +80,62 @@ def multiply(ends, sides, products):
             product[piece] *= side[i]
 
 
+cdef inline int32_t cell_of(
+    Scopes scopes, Py_ssize_t table, int32_t n_blocks, int32_t length
+) noexcept nogil:
+    cdef const int32_t* scope = scopes.members + scopes.starts[table]
+    cdef Py_ssize_t i, arity = scopes.starts[table + 1] - scopes.starts[table]
+    if arity < 2:
+        return -1
+    cdef int32_t block, first = scope[0] // length, other = scope[1] // length
+    for i in range(2, arity):
+        block = scope[i] // length
+        if other == first:
+            other = block
+        elif block != first and block != other:
+            return n_blocks * n_blocks
+    return (first ^ other) * n_blocks + min(first, other)
+
+
+def sort_into_cells(tables, int32_t n_blocks, Py_ssize_t[::1] ends, Py_ssize_t[::1] order):
+    cdef Scopes scopes = scopes_of(tables)
+    cdef int32_t key, length = (scopes.n_variables + n_blocks - 1) // n_blocks
+    cdef vector[int16_t] keys = vector[int16_t](scopes.n_tables)
+    cdef Py_ssize_t table, total = 0
+    with nogil:
+        ends[:] = 0
+        for table in range(scopes.n_tables):
+            keys[table] = key = cell_of(scopes, table, n_blocks, length)
+            if key >= 0:
+                ends[key] += 1
+        for key in range(ends.shape[0]):
+            ends[key], total = total, total + ends[key]
+        for table in range(scopes.n_tables):
+            if keys[table] >= 0:
+                order[ends[keys[table]]] = table
+                ends[keys[table]] += 1
+
+
 def level(const Py_ssize_t[::1] ends, logs, levelled, double[::1] peaks):
     cdef const double* source = doubles(logs)
     cdef double* target = doubles(levelled)
     cdef double peak, floor, spread = 0
+    cdef bint has_zeros
     cdef Py_ssize_t piece, i
     with nogil:
         for piece in range(peaks.shape[0]):
             peak, floor = -INFINITY, INFINITY
             for i in range(ends[piece], ends[piece + 1]):
-                peak = max(peak, source[i])
-                floor = min(floor, source[i] if source[i] > -INFINITY else INFINITY)
-            peaks[piece], spread = peak, max(spread, peak - floor)
+                peak, floor = max(peak, source[i]), min(floor, source[i])
+            peaks[piece], spread = peak, max(spread, peak - floor if peak > floor else 0)
             for i in range(ends[piece], ends[piece + 1]):
                 target[i] = source[i] - (peak if peak > -INFINITY else 0)
-    return spread
+        has_zeros = spread == INFINITY
+        if has_zeros:
+            spread = 0
+            for i in range(ends[peaks.shape[0]]):
+                spread = max(spread, -target[i] if target[i] > -INFINITY else 0)
+    return spread, has_zeros
 
 
 def add_unaries(tables, logs, double[::1] sums):

@@ -22,6 +22,21 @@ def fill(
     its own. `tables` has the shape (n_vectors, side * side, LANES), with a side of at most PITCH.
     """
 
+def rebase(
+    scopes: Scopes,
+    logs: Floats,
+    members: Indices,
+    places: Sites,
+    tables: NDArray[np.float32],
+    messages: NDArray[np.float32],
+    beliefs: Floats,
+    residuals: NDArray[np.float32],
+) -> bool:
+    """Write the factors' beliefs over `tables`, and the logs of how far off `messages` are.
+
+    `beliefs` are as `collect` makes them. Return False at an underflow.
+    """
+
 def send(
     places: Sites,
     tables: NDArray[np.float32],
@@ -30,13 +45,20 @@ def send(
     damping: float,
     tolerance: float,
     maximize: bool,
+    residuals: NDArray[np.float32] | None = None,
 ) -> bool | None:
     """Send every message, and return whether none would change by a relative `tolerance`.
 
-    Return None at an underflow.
+    Return None at an underflow. With what `rebase` wrote, messages and beliefs are corrections,
+    and None says that those have grown too large.
 
     `messages` has the shape (n_vectors, 2, side, LANES), and `beliefs` has PITCH columns.
     """
 
-def multiply(places: Sites, messages: NDArray[np.float32], beliefs: Floats) -> None:
-    """Multiply `beliefs`, which has a column for each value, by the messages."""
+def collect(places: Sites, messages: NDArray[np.float32], beliefs: Floats, in_logs: bool) -> None:
+    """Multiply `beliefs`, which has a column for each value, by the messages, or add them."""
+
+def is_true_to(
+    beliefs: NDArray[np.float32], exact: Floats, tolerance: float, in_logs: bool
+) -> bool:
+    """Return whether `beliefs` are within a relative `tolerance` of what `collect` made."""

@@ -33,5 +33,6 @@ using octet = float __attribute__((vector_size(32), aligned(4), may_alias));
 
 CYTHON_INLINE void copy_octet(float* to, const float* from) { *(octet*)to = *(const octet*)from; }
 CYTHON_INLINE void scale_octet(float* to, const float* by) { *(octet*)to *= *(const octet*)by; }
+CYTHON_INLINE void shift_octet(float* to, const float* by) { *(octet*)to += *(const octet*)by; }
 
 }  // namespace lanes

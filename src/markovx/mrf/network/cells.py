@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from markovx._core.threads import run_chunks
+from markovx._kernels import factors
 from markovx._kernels.layout import Indices
 from markovx.mrf.aligned import aligned_zeros
 from markovx.mrf.network.tables import Tables
@@ -35,12 +36,10 @@ class Cells:
         self.members: list[Indices] = [joining]
         self._rounds = [[0]]
         if counts and len(joining):
-            keys = _keys(tables, joining, counts[-1])
-            lengths = np.bincount(keys)
-            used = np.flatnonzero(lengths)
-            self.members = np.split(
-                joining[keys.argsort(kind="stable")], lengths[used[:-1]].cumsum()
-            )
+            ends = np.empty(counts[-1] ** 2 + 1, dtype=np.intp)
+            factors.sort_into_cells(tables, counts[-1], ends, joining)
+            used = np.flatnonzero(np.diff(ends, prepend=0))
+            self.members = np.split(joining, ends[used[:-1]])
             rounds = used // counts[-1]
             self._rounds = [np.flatnonzero(rounds == each).tolist() for each in np.unique(rounds)]
 
@@ -66,19 +65,3 @@ class Cells:
             for cells in self._rounds
             for result in run_chunks(partial(one, cells), len(cells), description="Propagating")
         ]
-
-
-def _keys(tables: Tables, joining: Indices, n_blocks: int) -> NDArray[Any]:
-    """Return each factor's round times `n_blocks`, plus its lower block."""
-    blocks = (tables.members // -(-tables.n_variables // n_blocks)).astype(np.int16)
-    starts, arities = tables.starts[joining], tables.arities[joining]
-    first, other = blocks[starts], blocks[starts + 1]
-    is_scattered, longer = np.zeros(len(joining), dtype=bool), np.arange(len(joining))
-    for axis in range(2, arities.max()):
-        longer = longer[arities[longer] > axis]
-        block = blocks[starts[longer] + axis]
-        other[longer] = np.where(other[longer] == first[longer], block, other[longer])
-        is_scattered[longer] |= (block != first[longer]) & (block != other[longer])
-    keys: NDArray[Any] = (first ^ other) * n_blocks + np.minimum(first, other)
-    keys[is_scattered] = n_blocks * n_blocks
-    return keys

@@ -99,13 +99,17 @@ class Singles:
         self._values: Any = slice(len(prior))  # their places in the rows, taken end to end
         if len(prior) < tables.n_variables * self._side:
             self._values = spans(self._side * np.arange(tables.n_variables), tables.sizes)
-        self._priors = np.ones((n_rows, self._side))
-        self._priors.ravel()[self._values] = np.exp(prior)
-        self._beliefs = aligned_zeros((n_rows, self._kernel.PITCH), np.float32)
-        self._beliefs[:, : self._side] = self._priors
+        self._prior, self._beliefs = prior, aligned_zeros((n_rows, self._kernel.PITCH), np.float32)
+        self._beliefs[:, : self._side] = self._weights()
         shapes = self._kernel.LANES, self._side**2, (2, self._side)
         self._parts = _lay_out(product, self._cells, self._kernel, *shapes, np.float32)
         self._products: Floats | None = None
+
+    def _weights(self) -> Floats:
+        """Return the prior in rows. It is not kept, since fresh pages cost more than this does."""
+        rows = np.zeros((len(self._beliefs), self._side))
+        rows.ravel()[self._values] = self._prior
+        return np.exp(rows, out=rows)
 
     @staticmethod
     def suits(tables: Tables) -> bool:
@@ -123,27 +127,36 @@ class Singles:
         outcomes = self._cells.run(lambda cell: self._kernel.send(*self._parts[cell], *rest))
         if settled := _all_settled(outcomes):
             self._products = self._multiplied()
-            with np.errstate(all="ignore"):
-                drift = self._beliefs[:, : self._side] / self._products
-            if not 1 - tolerance <= drift.min() <= drift.max() <= 1 + tolerance:
+            if not self._kernel.is_true_to(self._beliefs, self._products, tolerance, False):
                 raise OutOfRangeError
         return settled
 
     def _multiplied(self) -> Floats:
         """Return each prior times its messages, in double precision."""
-        products = self._priors.copy()
-        self._cells.run(lambda cell: self._kernel.multiply(*self._parts[cell][::2], products))
+        products = self._weights()
+        self._cells.run(lambda cell: self._kernel.collect(*self._parts[cell][::2], products, False))
         return products
 
     def log_beliefs(self) -> Floats:
         """Return the beliefs."""
         products = self._multiplied() if self._products is None else self._products
-        logs: Floats = np.log(products.ravel()[self._values])
+        self._products = None
+        logs: Floats = np.log(products, out=products).ravel()[self._values]
         return logs
 
     def measure(self) -> float:
         """Give way to double precision, since the sum would add up every factor's rounding."""
         raise OutOfRangeError
+
+    def corrected(self) -> Corrections:
+        """Return a form that takes settled sum-product messages further.
+
+        It takes over the tables and the beliefs, so that only `widened` may follow.
+        """
+        products = self._multiplied() if self._products is None else self._products
+        self._beliefs.fill(0)
+        rows = products, self._beliefs, self._values
+        return Corrections(self._product, self._cells, self._parts, *rows)
 
     def widened(self, prior: Floats, spread: float) -> Vectors:
         """Return the same messages in double precision."""
@@ -155,6 +168,71 @@ class Singles:
             raise OutOfRangeError
         wide.resume(products.ravel()[self._values], [part[2] for part in self._parts])
         return wide
+
+
+class Corrections:
+    """The logarithms of small changes to the messages of `Singles`, also in single precision."""
+
+    def __init__(
+        self,
+        product: Product,
+        cells: Cells,
+        parts: list[tuple[Any, ...]],
+        products: Floats,
+        beliefs: Any,
+        values: Any,
+    ) -> None:
+        self._cells, self._products, self._values = cells, products, values
+        self._kernel = kernel = widest_build("singles")
+        of_vector = 2, products.shape[1], kernel.LANES
+        halves = [
+            block.reshape(2, -1, *of_vector)
+            for block in cells.zeros(
+                kernel.TILE, (2, 2 * products.shape[1] * kernel.TILE), np.float32
+            )
+        ]
+        changes, self._residuals = zip(*halves, strict=True)
+        self._parts = [(*part[:2], each) for part, each in zip(parts, changes, strict=True)]
+        self._beliefs = beliefs
+        self._sums: Floats | None = None
+
+        def rebase(cell: int) -> bool:
+            given = product.tables, product.logs, cells.members[cell]
+            return bool(kernel.rebase(*given, *parts[cell], products, self._residuals[cell]))
+
+        if not all(cells.run(rebase)):
+            raise OutOfRangeError
+
+    def send(self, damping: float, tolerance: float) -> bool:
+        """Send. The changes must stay so small that their rounding is far below `tolerance`."""
+        rest = self._beliefs, damping, tolerance, False
+        settled = _all_settled(
+            self._cells.run(
+                lambda cell: self._kernel.send(*self._parts[cell], *rest, self._residuals[cell])
+            )
+        )
+        if settled:
+            self._sums = self._summed()
+            if not self._kernel.is_true_to(self._beliefs, self._sums, tolerance, True):
+                raise OutOfRangeError
+        return settled
+
+    def _summed(self) -> Floats:
+        """Return the sum of each variable's changes, in double precision."""
+        sums = np.zeros(self._products.shape)
+        self._cells.run(lambda cell: self._kernel.collect(*self._parts[cell][::2], sums, True))
+        return sums
+
+    def log_beliefs(self) -> Floats:
+        """Return the beliefs."""
+        logs, self._sums = self._summed() if self._sums is None else self._sums, None
+        np.multiply(np.exp(logs, out=logs), self._products, out=logs)
+        found: Floats = np.log(logs, out=logs).ravel()[self._values]
+        return found
+
+    def measure(self) -> float:
+        """Give way to double precision, as `Singles` does."""
+        raise OutOfRangeError
 
 
 class Vectors:

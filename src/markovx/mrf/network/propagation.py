@@ -2,7 +2,8 @@
 
 Factors of one shape send together, a few dozen at a time, and each batch hears the ones before it.
 A run takes the fastest form of message that suits the model, and starts again in the next if its
-numbers leave that form's range. A large model makes its early rounds in single precision.
+numbers leave that form's range. A large model makes its early rounds in single precision, and
+its later ones on small corrections to those, or else in double precision.
 
 At a fixed point, Bethe's estimate of log Z is the sum of the logarithms of the factors' total
 beliefs, less those of the variables', each counted once less than it has factors.
@@ -11,6 +12,7 @@ beliefs, less those of the variables', each counted once less than it has factor
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +26,7 @@ _MERGED_MEMBERS = 1 << 16
 _ODDS_SPREAD = 50.0
 _SINGLE_SPREAD = 30.0
 _SINGLE_TOLERANCE = 1e-5  # and coarser, which is far above single precision's rounding
+_CORRECTED_TOLERANCE = 1e-9  # and coarser, which corrections of the usual size can reach
 _TWO_STAGE_ENTRIES = 1 << 17  # from which single precision first repays a second layout
 _SCALED_SPREAD = 600.0  # a weight below exp(-708) would be taken for a zero
 
@@ -49,7 +52,7 @@ def propagate(
 ) -> Beliefs:
     """Run sum-product or max-product."""
     tables = product.tables
-    prior, peaks, spread = level(product.unary_logs(), tables.firsts)
+    prior, peaks, spread, _ = level(product.unary_logs(), tables.firsts)
     constant = product.constant + float(peaks.sum())
     spread, is_rough = max(spread, product.spread), tolerance >= _SINGLE_TOLERANCE and not measure
 
@@ -62,12 +65,20 @@ def propagate(
         return count, settled
 
     def run(form: Form) -> Beliefs:
-        count = 0
-        if isinstance(form, Singles) and not is_rough:
-            count = iterate(form, max(tolerance, _SINGLE_TOLERANCE), 0, max_iter - 1)[0]
-            form = form.widened(prior, spread)
+        if not isinstance(form, Singles) or is_rough:
+            return finish(form, 0)
+        count, settled = iterate(form, max(tolerance, _SINGLE_TOLERANCE), 0, max_iter - 1)
+        if count <= 1:
+            # Uniform messages may be an unstable fixed point, which rounding must not tip.
+            raise OutOfRangeError
+        if settled and tolerance >= _CORRECTED_TOLERANCE and not (maximize or measure):
+            with suppress(OutOfRangeError):
+                return finish(form.corrected(), count)
+        return finish(form.widened(prior, spread), count)
+
+    def finish(form: Form, count: int) -> Beliefs:
         count, settled = iterate(form, tolerance, count, max_iter)
-        logs, peaks, _ = level(form.log_beliefs(), tables.firsts)
+        logs, peaks, *_ = level(form.log_beliefs(), tables.firsts)
         shares = np.exp(logs, out=logs)
         totals = normalize(shares, tables.firsts)
         bethe = constant + _bethe(form, tables, peaks + np.log(totals)) if measure else None

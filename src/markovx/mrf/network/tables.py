@@ -116,19 +116,21 @@ class Tables:
 class Product:
     """A configuration's log weight is `constant` plus the entries of `logs` that it selects.
 
-    Each table's greatest entry is 0, and no finite one is below ``-spread``.
+    Each table's greatest entry is 0, and no finite one is below ``-spread``. `has_zeros` says
+    whether any entry forbids its configurations.
     """
 
     tables: Tables
     logs: Floats
     constant: float
     spread: float
+    has_zeros: bool
 
     @classmethod
     def of(cls, tables: Tables, logs: Floats) -> Product:
         """Return the product of tables of any scale."""
-        levelled, peaks, spread = level(logs, tables.offsets)
-        return cls(tables, levelled, float(peaks.sum()), spread)
+        levelled, peaks, spread, has_zeros = level(logs, tables.offsets)
+        return cls(tables, levelled, float(peaks.sum()), spread, has_zeros)
 
     @classmethod
     def given(cls, tables: Tables, logs: Floats, known: Sites) -> Product:
@@ -138,11 +140,6 @@ class Product:
             return cls.of(tables, logs)
         rest, places = tables.sliced(known)
         return cls.of(rest, logs[places])
-
-    @cached_property
-    def has_zeros(self) -> bool:
-        """Whether any entry forbids its configurations."""
-        return bool(self.logs.min(initial=0) == -np.inf)
 
     def log_weights(self, states: Sites) -> Floats:
         """Return the log weight of each row."""
@@ -155,13 +152,13 @@ class Product:
         return sums
 
 
-def level(logs: Floats, ends: Indices) -> tuple[Floats, Floats, float]:
-    """Return logarithms less their piece's greatest, those greatest, and the `Product.spread`."""
+def level(logs: Floats, ends: Indices) -> tuple[Floats, Floats, float, bool]:
+    """Return logarithms less their piece's greatest, those greatest, `spread` and `has_zeros`."""
     levelled, peaks = np.empty(len(logs)), np.empty(len(ends) - 1)
-    spread = factors.level(ends, logs, levelled, peaks)
+    spread, has_zeros = factors.level(ends, logs, levelled, peaks)
     if peaks.min(initial=0) == -np.inf:
         raise ImpossibleError
-    return levelled, peaks, spread
+    return levelled, peaks, spread, has_zeros
 
 
 def normalize(weights: Floats, ends: Indices) -> Floats:
