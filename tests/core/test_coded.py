@@ -133,3 +133,17 @@ def test_sequences_do_not_follow_changes_to_the_frame():
     sequences = mx.Sequences.from_frame(frame, "x")
     frame.loc[0, "x"] = "rain"
     assert sequences.values[0] == "sun"
+
+
+@pytest.mark.parametrize("dtype", ["U3", ">U9", "S5", "S17"])
+def test_arrays_of_strings_are_read_as_lists_are(dtype):
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice([*"ab"], k)) for k in rng.integers(1, 18, 300)]
+    x = np.array(words, dtype)[rng.integers(300, size=4000)][::2]
+    listed = x.astype(str).tolist()
+    model = mx.MarkovChain.fit(listed, smoothing=1).model
+    assert mx.MarkovChain.fit(x, smoothing=1).model == model
+    assert model.log_likelihood(x) == model.log_likelihood(listed)
+    x[1234] = "odd"
+    with pytest.raises(mx.DataError, match=r"1,?234.*odd"):
+        model.log_likelihood(x)

@@ -73,7 +73,8 @@ def _distinct(raw: Raw) -> Iterable[Any]:
         return _distinct(raw.used_labels())
     values = np.ma.compressed(raw) if is_masked(raw) else raw.ravel()
     if values.dtype.kind in "OUS" and values.dtype != np.dtype("U1"):
-        return list(values.tolist())
+        has_width = len(values) and not values.dtype.hasobject
+        return list((Coded.of_strings(values).labels if has_width else values).tolist())
     is_text = values.dtype.kind == "U"
     numbers = values.view(np.uint32) if is_text else values
     if (

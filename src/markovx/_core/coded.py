@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from markovx._kernels.words import number_distinct
+
 
 class Coded:
     """Stands for the array ``labels[codes]``. A null is None, and a label may go unused."""
@@ -23,6 +25,14 @@ class Coded:
             labels = np.concatenate([np.array([None]), labels.astype(object)])
         narrow = np.uint8 if len(labels) <= 256 else np.uint32
         return cls(labels, np.add(codes, has_nulls, dtype=narrow, casting="unsafe"))
+
+    @classmethod
+    def of_strings(cls, values: NDArray[Any]) -> Coded:
+        """Return an array of fixed-width strings, with its labels in the order met."""
+        bounds = np.arange(len(values) + 1) * values.itemsize
+        codes, originals = np.empty((2, len(values)), dtype=np.intp)
+        count = number_distinct(values.tobytes(), bounds[:-1], bounds[1:], codes, originals)
+        return cls.of(values[originals[:count]], codes)
 
     def used_labels(self) -> NDArray[Any]:
         """Return the labels of the steps, with as few repeats as is quick to arrange."""

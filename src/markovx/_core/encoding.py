@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import reprlib
 import sys
-from collections.abc import Hashable
 from functools import cached_property
 from numbers import Complex, Number, Real
 from typing import Any
@@ -26,6 +25,7 @@ Codes = NDArray[np.intp]
 _INTP = np.dtype(np.intp)
 # Names that are integers or characters are found in a table, if it needs no more than this.
 _MAX_TABLE = 1 << 21
+_FEW_STRINGS = 200  # up to here, making a Python string of each is quickest
 
 
 class Encoder:
@@ -78,6 +78,9 @@ class Encoder:
             numbers = values.view(np.uint8) if is_byte else values.astype(np.int64, copy=False)
         elif (kind, size) in (("S", 1), ("U", 4)) and values.dtype.isnative:
             table, numbers = self._character_table, values.view(f"u{size}")
+        elif kind in "SU" and len(values) > _FEW_STRINGS:
+            coded = Coded.of_strings(values)
+            return _by_label(coded, self._find_objects(coded.labels.tolist())[0])
         if table is not None:
             codes = np.empty(len(values), dtype=np.intp)
             if look_up(packed(numbers), *table, codes):
@@ -88,8 +91,7 @@ class Encoder:
     def _find_coded(self, raw: Coded) -> tuple[Codes, bool]:
         if len(raw.labels) >= len(raw):
             return self._find_array(np.asarray(raw))
-        table, codes = self._find_array(raw.labels)[0], np.empty(len(raw), dtype=np.intp)
-        return codes, look_up(packed(raw.codes), 0, table, codes)
+        return _by_label(raw, self._find_array(raw.labels)[0])
 
     def _find_present(self, values: NDArray[Any], gaps: NDArray[np.bool_]) -> tuple[Codes, bool]:
         if not gaps.any():
@@ -100,19 +102,15 @@ class Encoder:
 
     def _find_objects(self, values: list[Any]) -> tuple[Codes, bool]:
         codes = np.empty(len(values), dtype=np.intp)
-        if look_up_objects(values, self._positions, codes):
+        if look_up_objects(values, self.names.positions, codes, self.missing):
             return codes, True
         for step in np.flatnonzero(codes < 0).tolist():
             value = values[step]
             if isinstance(value, bytes):
-                codes[step] = self._positions.get(value.decode("latin-1"), -1)
+                codes[step] = self.names.positions.get(value.decode("latin-1"), -1)
             elif not isinstance(value, str) and is_missing(value):
                 codes[step] = self.missing
         return codes, bool(codes.min() >= 0)
-
-    @cached_property
-    def _positions(self) -> dict[Hashable, int]:
-        return {**self.names.positions, None: self.missing}
 
     @cached_property
     def _integer_table(self) -> tuple[int, Codes] | None:
@@ -128,11 +126,16 @@ class Encoder:
     def _describe(self, value: Any) -> str:
         value = plain(value.item() if isinstance(value, np.ndarray) and value.size == 1 else value)
         problem = self.names.describe_unknown(value)
-        if isinstance(value, str) and len(value) > 1 and all(c in self._positions for c in value):
+        if isinstance(value, str) and len(value) > 1 and set(value) <= self.names.positions.keys():
             return f"{problem} A batch of strings is mx.Sequences([...]); in a list, each is one."
         if isinstance(value, int | float) and value < 0:
             return f"{problem} A missing value is None, NaN or masked."
         return problem
+
+
+def _by_label(raw: Coded, table: Codes) -> tuple[Codes, bool]:
+    codes = np.empty(len(raw), dtype=np.intp)
+    return codes, look_up(packed(raw.codes), 0, table, codes)
 
 
 def _table(positions: dict[int, int]) -> tuple[int, Codes] | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -48,7 +48,7 @@ class Names:
         return isinstance(self._values, range)
 
     @cached_property
-    def positions(self) -> Mapping[Hashable, int]:
+    def positions(self) -> dict[Hashable, int]:
         """The position of each name."""
         return {name: i for i, name in enumerate(self._values)}
 

@@ -14,8 +14,13 @@ def look_up(values: NDArray[Any], first: int, table: Indices, out: Indices) -> b
     `values` is uint8, uint32 or int64.
     """
 
-def look_up_objects(values: list[Any], positions: dict[Hashable, int], out: Indices) -> bool:
-    """Write ``positions.get(value, -1)``, and return whether all were found."""
+def look_up_objects(
+    values: list[Any], positions: dict[Hashable, int], out: Indices, missing: int = -1
+) -> bool:
+    """Write ``positions.get(value, -1)``, or `missing` for None. Return whether none is -1.
+
+    None is kept out of the dict, which is faster while its keys are all strings.
+    """
 
 def number_objects(values: list[Any], positions: dict[Hashable, int], out: NDArray[Any]) -> None:
     """Write ``positions.setdefault(value, len(positions))``, as int32."""

@@ -49,7 +49,7 @@ def look_up(values, int64_t first, table, out):
     return found
 
 
-def look_up_objects(list values, dict positions, out):
+def look_up_objects(list values, dict positions, out, Py_ssize_t missing=-1):
     cdef Span span = span_of(out, sizeof(Py_ssize_t))
     cdef Py_ssize_t* codes = <Py_ssize_t*>span.data
     cdef Py_ssize_t t
@@ -58,12 +58,15 @@ def look_up_objects(list values, dict positions, out):
     for t, value in enumerate(values):
         if t == span.size:  # a symbol's own __hash__ may have changed the list
             break
-        try:
+        if type(value) is str:  # the usual case, which needs no handler
             position = PyDict_GetItemWithError(positions, value)
-        except TypeError:
-            position = NULL
-        codes[t] = <Py_ssize_t><object>position if position else -1
-        found &= position != NULL
+        else:
+            try:
+                position = PyDict_GetItemWithError(positions, value)
+            except TypeError:
+                position = NULL
+        codes[t] = <Py_ssize_t><object>position if position else missing if value is None else -1
+        found &= codes[t] >= 0
     return found
 
 

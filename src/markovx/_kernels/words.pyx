@@ -139,9 +139,13 @@ def read_numbers(bytes content, starts, stops, out):
 
 
 cdef inline uint64_t hash_of(Text word, Py_ssize_t size) noexcept:
-    cdef uint64_t value = 0, spread = 0x9E3779B97F4A7C15ULL
+    cdef uint64_t eight, value = 0, spread = 0x9E3779B97F4A7C15ULL
     cdef Py_ssize_t i
-    for i in range(size):
+    for i in range(size // 8):
+        memcpy(&eight, word + 8 * i, 8)
+        value = (value + eight) * spread
+        value ^= value >> 32
+    for i in range(size // 8 * 8, size):
         value = (value + word[i]) * spread
     return (value ^ (value >> 32)) * spread
 
