@@ -14,7 +14,15 @@ import numpy as np
 
 from markovx._core.labelled import Matrix
 from markovx._core.notebook import Shown
-from markovx.chain.graphs import Graph, Indices, Mask, as_graph, keep_edges, sources_of
+from markovx.chain.graphs import (
+    Graph,
+    Indices,
+    Mask,
+    as_graph,
+    is_joined_in_line,
+    keep_edges,
+    sources_of,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,8 +105,7 @@ class Partition:
 
 def _components(weights: Matrix) -> tuple[int, Indices]:
     n = weights.shape[0]
-    # A line of moves in both directions settles it, as it does for most dense matrices.
-    if weights.diagonal(1).all() and weights.diagonal(-1).all():
+    if is_joined_in_line(weights):
         return 1, np.zeros(n, dtype=np.intp)
     from scipy.sparse.csgraph import connected_components
 

@@ -18,6 +18,7 @@ MAX_SQUARED = 3_000
 MAX_STEP_WORK = 40_000_000_000
 # More multiplications than this would take days.
 _ENDLESS_WORK = 10**14
+_CALL_WORK = 5_000  # what a call costs, in multiplications
 
 
 def for_each_step(steps: Any, answer: Callable[[list[int]], Floats]) -> Any:
@@ -39,18 +40,17 @@ def trajectory(rows: Floats, matrix: Matrix, steps: list[int]) -> Iterator[Float
 
 def advance(rows: Floats, matrix: Matrix, steps: int) -> Floats:
     """Return ``rows @ matrix ** steps``, for distributions of shape (K, N)."""
-    n = matrix.shape[0]
+    n, per_step = matrix.shape[0], len(rows) * matrix.size + _CALL_WORK
     # A dense product does about twenty multiplications in the time of one step's multiplication.
-    per_step = len(rows) * matrix.size + 5_000
     stepping, squaring = steps * per_step, n**3 * steps.bit_length() / 20
-    squares = stepping > squaring and (isinstance(matrix, np.ndarray) or n <= MAX_SQUARED)
+    squares = isinstance(matrix, np.ndarray) or (stepping > squaring and n <= MAX_SQUARED)
     # Many chains settle early, so steps are worth a fifth of what squaring would cost.
     patience = squaring / 5 // (32 * per_step) * 32 if squares and steps > 8 else np.inf
     landmark, landmark_step, done = rows, 0, 0
     with progress(steps, "Stepping", "step") as advanced:
         while done < steps:
             if done >= patience and steps - done > 8:
-                return rows @ as_dense(power(as_dense(matrix), steps - done))
+                return _advance_dense(rows, as_dense(matrix), steps - done)
             rows, done = np.asarray(rows @ matrix), done + 1
             advanced(1)
             if done % 32 == 0:
@@ -64,6 +64,21 @@ def advance(rows: Floats, matrix: Matrix, steps: int) -> Floats:
                         f"The chain has not settled after {done:,} steps, and all {steps:,} would "
                         "take days. Ask for fewer, or use stationary() for the limit."
                     )
+    return rows
+
+
+def _advance_dense(rows: Floats, matrix: Floats, steps: int) -> Floats:
+    """Square the matrix, and so halve the steps, for as long as that is the cheaper way."""
+    n = len(matrix)
+    # Loading the matrix makes a step of one row cost as much as five rows of a product.
+    per_step, per_square = (len(rows) + 4) * n * n + _CALL_WORK, n**3 + 4 * _CALL_WORK
+    with progress(steps.bit_length(), "Squaring", "power") as advanced:
+        while steps // 2 * per_step > per_square:
+            rows = rows @ matrix if steps % 2 else rows
+            matrix, steps = as_dense(product(matrix, matrix)), steps // 2
+            advanced(1)
+    for _ in range(steps):
+        rows = rows @ matrix
     return rows
 
 

@@ -66,6 +66,8 @@ def restrict(weights: Matrix, states: Indices) -> Matrix:
     """Return the weights among some states, which are in increasing order."""
     if len(states) == weights.shape[0]:
         return weights
+    if isinstance(weights, np.ndarray):
+        return weights.take(states, axis=0).take(states, axis=1)
     part: Matrix = weights[states][:, states]
     return part
 
@@ -73,6 +75,14 @@ def restrict(weights: Matrix, states: Indices) -> Matrix:
 def flow_into(weights: Matrix, targets: Mask) -> Floats:
     """Return each state's total weight into the targets. It means nothing at a target."""
     return np.asarray(weights @ targets.astype(np.float64))
+
+
+def is_joined_in_line(weights: Matrix) -> bool:
+    """Return whether each state moves to and from the next, as in most dense matrices.
+
+    If so, every state reaches every other, and no search is needed.
+    """
+    return bool(weights.diagonal(1).all() and weights.diagonal(-1).all())
 
 
 def reachable(graph: Graph, starts: Mask) -> Mask:

@@ -24,6 +24,7 @@ from markovx.chain.graphs import (
     as_dense,
     as_graph,
     flow_into,
+    is_joined_in_line,
     keep_edges,
     reachable,
     restrict,
@@ -108,6 +109,8 @@ def first_arrivals(matrix: Matrix, targets: Mask, start: Floats, steps: list[int
 
 def _prospects(weights: Matrix, targets: Mask) -> tuple[Mask, Mask]:
     """Return which states may hit a target, and which may never do so."""
+    if is_joined_in_line(weights):
+        return np.ones(len(targets), dtype=bool), np.zeros(len(targets), dtype=bool)
     graph = as_graph(weights)
     backward = keep_edges(graph, ~targets[sources_of(graph)]).T.tocsr()
     may_hit = reachable(backward, targets)
