@@ -171,10 +171,13 @@ def add_sums(ours: Sums, theirs: Sums) -> Sums:
 
 def first_observations(chunks: Iterable[Raw], shape: Shape) -> Floats:
     """Return the steps that are present, from the first chunks, until every feature is seen."""
-    parts, unseen = [], np.ones(shape, dtype=bool)
+    parts: list[Floats] = []
+    unseen = np.ones(shape, dtype=bool)
     for raw in chunks:
         floats = as_floats(raw, shape)
         present = np.isfinite(floats)
+        if len(floats) and present.all():
+            return np.concatenate([*parts, floats])
         if (unseen & present.any(axis=0)).any():
             parts.append(floats[present.any(axis=1) if shape else present])
             unseen &= ~present.any(axis=0)

@@ -50,12 +50,13 @@ class GaussianFamily(Family[Gaussian]):
     ) -> Gaussian:
         """Return independent features, with the means and variances of the first observations."""
         x = first_observations(chunks, shape)
-        x = np.where(np.isinf(x), np.nan, x).reshape(len(x), -1)
+        x = x.reshape(len(x), -1).T.copy()  # numpy reduces along rows several times as fast
+        x[np.isinf(x)] = np.nan
         with np.errstate(over="ignore", invalid="ignore"):
-            means = np.nanmedian(x, axis=0)
-            variances = np.nanmean((x - means) ** 2, axis=0)
+            means = np.nanmedian(x, axis=1)
+            variances = np.nanmean((x - means[:, np.newaxis]) ** 2, axis=1)
         _check_range(variances)
-        if ((variances < _LEAST_VARIANCE) & (np.nanmax(x, axis=0) > np.nanmin(x, axis=0))).any():
+        if ((variances < _LEAST_VARIANCE) & (np.nanmax(x, axis=1) > np.nanmin(x, axis=1))).any():
             raise DataError("The data's variance is too small for a float to hold. Rescale it.")
         variances[variances == 0] = 1
         return self._build(means[np.newaxis], self._from_variances(variances), shape, features)
