@@ -96,6 +96,19 @@ def test_dense(row):
     row.expect_speedup(2)
 
 
+@pytest.mark.parametrize("shape", [(10, 3), (300, 7), (50_000, 3, 4)], ids=str)
+def test_finite_horizon(row, shape):
+    """Extra: a horizon of 200 steps, with 10 to 50,000 states."""
+    from quantecon.markov import DiscreteDP, backward_induction
+
+    mdp = random_model(*shape)
+    arrays = mdp.transitions, mdp.rewards, mdp.discount
+    ours, theirs = row.ours(lambda: mx.MDP(*arrays).solve_finite(200)), quantecon_arguments(*arrays)
+    values, _ = row.peer("QuantEcon", lambda: backward_induction(DiscreteDP(*theirs), 200))
+    assert_allclose(ours.values, values, rtol=1e-12)
+    row.expect_speedup(2)
+
+
 def test_two_threads(row):
     """Random: 200,000 states, on two threads."""
     call = building_and_solving(random_model(200_000, 10, 10))

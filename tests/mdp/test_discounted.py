@@ -144,6 +144,17 @@ def test_threads_change_nothing(monkeypatch):
     assert found[0] == found[1]
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_sparing_actions_changes_nothing(monkeypatch, seed):
+    mdp = random_mdp(seed, n=41, n_actions=7, discount=0.97, successors=[4, 30][seed % 2])
+    plain = mdp.solve(), mdp.solve_finite(30)
+    monkeypatch.setattr("markovx.mdp.bellman._CEILING_COST", 0)
+    monkeypatch.setattr("markovx.mdp.bellman._CEILING_OVERHEAD", 0)
+    for found, wanted in zip((mdp.solve(), mdp.solve_finite(30)), plain, strict=True):
+        np.testing.assert_allclose(found.values, wanted.values, rtol=1e-12)
+        np.testing.assert_array_equal(found.policy, wanted.policy)
+
+
 def test_the_best_inventory_policy_has_the_s_S_form():
     shop = mx.examples.inventory(40, demand=7, order_cost=25)
     orders = shop.solve().policy

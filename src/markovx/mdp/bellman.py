@@ -29,7 +29,8 @@ Policy = NDArray[np.int32]
 EPSILON = float(np.finfo(np.float64).eps)
 # At most half a millisecond of multiply-adds.
 _CHUNK_ENTRIES = 1 << 19
-_MOST_UNSPARED_ENTRIES = 16  # for each state; keeping ceilings would cost more than these
+# Keeping ceilings costs as much as so many entries for each state, and so many for each backup.
+_CEILING_COST, _CEILING_OVERHEAD = 16, 50_000
 _LEAST_SPARSE_STATES = 200
 _MOST_SPARSE_DENSITY = 0.05
 
@@ -108,11 +109,19 @@ class Bellman:
 
     def noise(self, values: Floats) -> float:
         """Bound the rounding error in the backup of `values`, by any action that could be best."""
+        return self.relative_noise * magnitude(values)
+
+    @cached_property
+    def relative_noise(self) -> float:
+        """That bound, for values of at most 1."""
+        longest = self.n_states if self.slots is None else int(np.diff(self.slots).max())
         # A row of k entries sums to 1 within k epsilons, and its product rounds k times by half.
-        return (2 * self._longest + 4) * EPSILON * magnitude(values)
+        return (2 * longest + 4) * EPSILON
 
     def over_states(self, work: Callable[[int, int], T], n_entries: int) -> list[T]:
         """Run `work` on ranges of states that together read about `n_entries` numbers."""
+        if n_entries < _CHUNK_ENTRIES:
+            return [work(0, self.n_states)]
         # A power of two divides evenly among the usual numbers of threads.
         n_chunks = min(1 << (n_entries // _CHUNK_ENTRIES).bit_length(), self.n_states)
         spans = list(pairwise(self.n_states * i // n_chunks for i in range(n_chunks + 1)))
@@ -129,10 +138,6 @@ class Bellman:
             np.maximum(sizes[1:], np.diff(matrix.indptr), out=sizes[1:])
         _check_size(int(sizes.sum()), "A policy")
         return sizes.cumsum(dtype=np.int32)
-
-    @cached_property
-    def _longest(self) -> int:
-        return self.n_states if self.slots is None else int(np.diff(self.slots).max())
 
 
 class Follower:
@@ -167,7 +172,7 @@ class Greedy(Follower):
     """
 
     def __init__(self, bellman: Bellman, policy: Policy | None = None) -> None:
-        spares = bellman.n_entries > _MOST_UNSPARED_ENTRIES * bellman.n_states
+        spares = bellman.n_entries > _CEILING_COST * bellman.n_states + _CEILING_OVERHEAD
         self._ceilings = np.empty(bellman.rewards.shape, np.float32) if spares else None
         best, myopic = bellman.myopic(self._ceilings)
         self.first = Backup(best, float(best.min()), float(best.max()))  # the backup of zeros
@@ -223,6 +228,8 @@ def centered(values: Floats) -> Floats:
 
 
 def _merged(values: Floats, changes: list[tuple[float, float]]) -> Backup:
+    if len(changes) == 1:
+        return Backup(values, *changes[0])
     lows, highs = zip(*changes, strict=True)
     return Backup(values, min(lows), max(highs))
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 import numpy as np
 
 from markovx._core.arguments import check_result_size
@@ -17,11 +19,12 @@ def solve_finite(bellman: Bellman, horizon: int, terminal: Floats) -> Found:
     values = np.empty((horizon + 1, bellman.n_states))
     policy = np.empty((horizon, bellman.n_states), np.int32)
     values[horizon] = terminal
-    greedy, error, worst = Greedy(bellman), 0.0, 0.0
+    greedy = Greedy(bellman)
     with progress(horizon, "Solving", "step") as advance:
         for t in reversed(range(horizon)):
             values[t], policy[t] = greedy.improve(values[t + 1]).values, greedy.policy
-            error = bellman.discount * error + bellman.noise(values[t : t + 2])
-            worst = max(worst, error)
             advance(1)
-    return Found(values, policy, worst, horizon)
+    sizes = np.maximum(values.max(axis=1), -values.min(axis=1))[::-1]
+    noises = (bellman.relative_noise * np.maximum(sizes[:-1], sizes[1:])).tolist()
+    errors = accumulate(noises, lambda error, noise: bellman.discount * error + noise)
+    return Found(values, policy, max(errors, default=0.0), horizon)
