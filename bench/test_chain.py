@@ -91,6 +91,19 @@ def test_fit_categories(row):
     row.expect_speedup(2)
 
 
+def test_fit_strings(row):
+    """Extra: fit by counting, an array of 37 different strings."""
+    pd = pytest.importorskip("pandas")
+    x = mx.MarkovChain(matrix_of(37), states=[f"page {i}" for i in range(37)]).sample(10**6, rng=0)
+    fit = row.ours(lambda: mx.MarkovChain.fit(x), units=len(x), unit="step")
+    counts = row.peer(
+        "pandas and deeptime",
+        lambda: estimation.count_matrix(pd.factorize(x, sort=True)[0], 1, sparse_return=False),
+    )
+    assert_array_equal(fit.counts, counts)
+    row.expect_speedup(2)
+
+
 @pytest.fixture(scope="module")
 def sentences(data):
     text = (data / "chain/sherlock.txt").read_text()
@@ -174,6 +187,32 @@ def test_stationary_birth_death(row):
 
     mass = row.ours(lambda: mx.MarkovChain(matrix).stationary())
     assert_allclose(mass, row.peer("splu", by_splu), atol=1e-9)
+    row.expect_speedup(2)
+
+
+@pytest.mark.parametrize("n", [7, 300, 1500])
+def test_hitting_time(row, n):
+    """Extra: hitting times, 7 to 1,500 dense states."""
+    matrix = matrix_of(n)
+    times = row.ours(lambda: mx.MarkovChain(matrix).hitting_time([0]))
+    assert_allclose(times, row.peer("deeptime", lambda: msm.mfpt(matrix, [0])), 1e-9, 1e-6)
+    row.expect_speedup(2)
+
+
+@pytest.mark.parametrize("n", [300, 1500])
+def test_distribution(row, n):
+    """Extra: the distribution after 1,000 steps, 300 and 1,500 dense states."""
+    matrix = 0.999 * np.eye(n) + 0.001 * matrix_of(n)
+    mass = row.ours(lambda: mx.MarkovChain(matrix).distribution(1000, start=0))
+    assert_allclose(mass, row.peer("matrix_power", lambda: np.linalg.matrix_power(matrix, 1000)[0]))
+    row.expect_speedup(2)
+
+
+def test_spectral_gap(row):
+    """Extra: the spectral gap of 300 dense states, not reversible."""
+    matrix = matrix_of(300)
+    gap = row.ours(lambda: mx.MarkovChain(matrix).spectral_gap())
+    assert_allclose(gap, 1 - abs(row.peer("deeptime", lambda: msm.eigenvalues(matrix, k=2))[1]))
     row.expect_speedup(2)
 
 

@@ -6,6 +6,7 @@ from timeit import timeit
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg
 import scipy.sparse
 from numpy.testing import assert_allclose
 from scipy.sparse.linalg import expm_multiply
@@ -75,6 +76,15 @@ def test_small_distribution(row):
     twin = mx.reference.ctmc.distribution
     last = row.reference(lambda: twin(generator.tolist(), start.tolist(), 20), units=1 / 101)
     assert_allclose(ours[-1], last)
+    row.expect_speedup(2)
+
+
+@pytest.mark.parametrize("n", [7, 300])
+def test_transition_matrix(row, n):
+    """Extra: the transition matrix of 7 and 300 dense states."""
+    generator = np.random.default_rng(n).dirichlet(np.ones(n), n) - np.eye(n)
+    ours = row.ours(lambda: mx.CTMC(generator).transition_matrix(3))
+    assert_allclose(ours, row.peer("expm", lambda: scipy.linalg.expm(3 * generator)), rtol=1e-10)
     row.expect_speedup(2)
 
 

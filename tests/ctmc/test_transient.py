@@ -74,6 +74,13 @@ def test_kolmogorov_equations(random_ctmc, seed, n, t, structure):
     assert_allclose(model.occupancy(t, start=0) @ generator, now[0] - np.eye(n)[0], atol=1e-12)
 
 
+@pytest.mark.parametrize("n", [25, 90], ids=["dense steps", "sparse steps"])
+def test_every_entry_of_a_transition_matrix_is_accurate(n):
+    births = mx.CTMC.from_rates(np.eye(n, k=1))
+    expected = scipy.stats.poisson.pmf(np.arange(n - 1), 3)
+    assert_allclose(births.transition_matrix(3)[0, :-1], expected, rtol=1e-12, atol=1e-30)
+
+
 def test_decay_chains():
     distinct = mx.CTMC.from_rates({("a", "b"): 1, ("b", "c"): 2})
     expected = [0.3678794412, 0.2325441579, 0.3995764009]

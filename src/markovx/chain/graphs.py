@@ -21,6 +21,12 @@ def as_graph(weights: Any) -> Graph:
     """Return the matrix in CSR form, without stored zeros. It may share the caller's arrays."""
     from scipy.sparse import csr_array
 
+    if type(weights) is np.ndarray and weights.ndim == 2:  # scipy's way is several times as slow
+        present = weights != 0
+        columns = np.broadcast_to(np.arange(weights.shape[1], dtype=np.int32), weights.shape)
+        starts = np.append(0, np.count_nonzero(present, axis=1).cumsum())
+        starts = starts.astype(np.int32 if starts[-1] < 2**31 else np.int64)
+        return csr_array((weights[present], columns[present], starts), weights.shape, np.float64)
     graph: Graph = csr_array(weights, dtype=np.float64)
     if not (graph.has_canonical_format and graph.data.all()):
         graph = graph.copy()

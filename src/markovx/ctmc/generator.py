@@ -53,8 +53,11 @@ class Generator:
         """Return the moves with this diagonal, dense or sparse as `form` is."""
         from scipy.sparse import diags_array
 
-        matrix = as_graph(moves + diags_array(diagonal))
-        return matrix.toarray() if isinstance(form, np.ndarray) else matrix
+        if not isinstance(form, np.ndarray):
+            return as_graph(moves + diags_array(diagonal))
+        matrix = moves.toarray()
+        np.fill_diagonal(matrix, diagonal + 0.0)
+        return matrix
 
     def scaled(self, totals: Floats) -> Matrix:
         """Return the transition matrix that divides each state's rates by its entry in `totals`."""

@@ -228,7 +228,7 @@ class CTMC(FiniteChain):
         >>> mx.CTMC([[-1, 1], [0, 0]]).transition_matrix(1).round(4).tolist()
         [[0.3679, 0.6321], [0.0, 1.0]]
         """
-        check_result_size(48 * self.n_states**2, "The transition matrix")
+        check_result_size(96 * self.n_states**2, "The transition matrix")
         return self._at(t, np.eye(self.n_states)).rows
 
     def distribution(self, t: Any, *, start: Any = None) -> Floats:

@@ -7,7 +7,7 @@ are rescaled to sum to 1, so that a rate 1e-24 of the fastest still has its full
 
 from __future__ import annotations
 
-from math import ceil, exp, ldexp, log2
+from math import ceil, exp, isqrt, ldexp, log2
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from markovx.ctmc.question import Answer, Question
 
 _SHORT = 0.25  # the mean number of ticks in h, at most
 _TERMS = 28  # about as many as its series has
+_MOST_POWERS = 6  # that are held at once
 _PER_FLOP, _PER_PRODUCT = 3e-11, 2e-5  # in seconds, roughly
 _FLOOR = np.finfo(np.float64).tiny  # subnormal numbers would slow the products
 
@@ -39,7 +40,7 @@ def square(question: Question) -> Answer:
     span, discount_rate = ldexp(longest, -halvings), question.discount_rate
     remainders, counts = np.modf(np.ldexp(question.times / longest, halvings))
     rows = series.after(starts, remainders * span, discount_rate)
-    power = series.after(np.eye(n), np.array([span]), None)[0]
+    power = series.matrix(span)
     spent = None if discount_rate is None else series.after(starts, np.array([span]), discount_rate)
     with progress(halvings + 1, "Squaring", "power") as advance:
         for level in range(halvings + 1):
@@ -74,17 +75,17 @@ class _Series:
         from scipy.sparse import diags_array
 
         self._rate = float(question.exits.max())
-        step = (question.moves + diags_array(self._rate - question.exits)) / self._rate
-        self._step: Any = step.toarray() if 30 * step.nnz > step.shape[0] ** 2 else step
+        moves, stays = question.moves, self._rate - question.exits
+        is_dense = 30 * (moves.nnz + len(stays)) > len(stays) ** 2
+        step: Any = moves.toarray() + np.diag(stays) if is_dense else moves + diags_array(stays)
+        self._step = step / self._rate
         tail = max(ldexp(question.tolerance, -halvings - 1), 1e-300)
         self._n_terms = len(tick_weights(_SHORT, tail))
 
     def after(self, starts: Floats, spans: Floats, discount_rate: float | None) -> Floats:
         """Return the distributions, or the time spent, of shape (T, S, N)."""
         if discount_rate is None:
-            means = self._rate * spans[:, np.newaxis]
-            ratios = np.hstack([np.exp(-means), means / np.arange(1, self._n_terms)])
-            weights = np.cumprod(ratios, axis=1)
+            weights = self._ticks(spans)
         else:
             weights = dwell_weights(self._rate, spans, discount_rate, self._n_terms)
         total: Floats = weights[:, 0, np.newaxis, np.newaxis] * starts
@@ -94,3 +95,29 @@ class _Series:
             starts = starts @ self._step
             total += weight[:, np.newaxis, np.newaxis] * starts
         return total
+
+    def matrix(self, span: float) -> Floats:
+        """Return the transition matrix, of shape (N, N)."""
+        n, spans = self._step.shape[0], np.array([span])
+        if not isinstance(self._step, np.ndarray):
+            sparse: Floats = self.after(np.eye(n), spans, None)[0]
+            return sparse
+        # A polynomial in the k-th power, whose coefficients are sums of the lower ones, needs only
+        # about 2 k products for k * k terms (Paterson and Stockmeyer, 1973).
+        weights, k = self._ticks(spans)[0], min(isqrt(self._n_terms) + 1, _MOST_POWERS)
+        powers = np.empty((k, n, n))
+        powers[0], powers[1] = np.eye(n), self._step
+        for i in range(2, k):
+            np.matmul(powers[i - 1], self._step, out=powers[i])
+        stride, total = powers[-1] @ self._step, None
+        for first in reversed(range(0, len(weights), k)):
+            part = weights[first : first + k]
+            terms: Floats = (part @ powers[: len(part)].reshape(len(part), -1)).reshape(n, n)
+            total = terms if total is None else np.add(terms, total @ stride, out=terms)
+        return terms
+
+    def _ticks(self, spans: Floats) -> Floats:
+        """Return the probability of each number of ticks, with a row for each span."""
+        means = self._rate * spans[:, np.newaxis]
+        ratios = np.hstack([np.exp(-means), means / np.arange(1, self._n_terms)])
+        return np.cumprod(ratios, axis=1)
