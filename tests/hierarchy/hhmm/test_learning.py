@@ -109,6 +109,26 @@ def test_a_fit_from_a_shape_recovers_the_hierarchy(durations):
             assert_allclose(ours.durations.rates, durations.rates, rtol=0.1)
 
 
+def overlapping(shape, rng, exits=0.0):
+    """Return a random level whose states share most of their symbols."""
+    n, below = shape[0], shape[1:]
+    if below:
+        moves, children = 1 - np.eye(n), [overlapping(below, rng, 0.2) for _ in range(n)]
+    else:
+        moves = rng.dirichlet(np.full(n, 0.7), n)
+        children = Categorical(rng.dirichlet(np.full(20, 0.3), n))
+    return mx.Level(np.ones(n), moves, np.full(n, exits), children, normalize=True)
+
+
+@pytest.mark.parametrize("shape", [(4, 3), (2, 2, 3)])
+def test_a_fit_finds_groups_that_overlapping_symbols_hide(shape):
+    truth = mx.HHMM(overlapping(shape, np.random.default_rng(13)))
+    x = truth.sample(4000, rng=0).observations
+    fit = mx.HHMM.fit(x, shape, Categorical, rng=0, tolerance=1e-6)
+    # Starts from flat models alone end over 100 nats short.
+    assert fit.log_likelihood > truth.refit(x, tolerance=1e-6).log_likelihood - 20
+
+
 @pytest.mark.parametrize("name", ["shared", "tables"])
 def test_statistics_of_parts_add_up_to_an_iteration(name):
     model = build(name, censored=False)

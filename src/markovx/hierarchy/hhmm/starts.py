@@ -4,6 +4,9 @@ Each start comes from a flat HMM with as many states, fitted roughly from one of
 states are split into equal groups, and these into smaller ones, so that as few of its moves as
 possible cross between groups. The moves within, into and out of a group then give its level.
 
+Where emissions are probabilities they overlap, and a flat model's many moves fit noise that hides
+the groups. So there, more starts deal the states out at random, and EM shapes them in their groups.
+
 EM cannot take a state to another sub-model, or to another regime. So the winner is flattened, has
 states merged and split as an HMM's are, and is grouped afresh, for as long as that helps.
 """
@@ -12,6 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from math import prod
 from typing import Any
 
@@ -42,6 +46,9 @@ _ROUGH_SMOOTHING = 0.1  # so that the starts rule nothing out
 _LEAST_GAIN = 1e-4  # per observation, for a regrouping to have helped
 _SHARES = 0.01, 0.2, 0.6  # of random moves, for each regrouping
 _N_SEARCHES = 4
+_DEALS = 2  # of each flat start's states
+_DEALT_ITERATIONS, _DEALT_KEPT = 60, 4  # such starts take long to show their worth
+_CROSSING = 0.1  # their moves out of a group, for each one within it
 _MEANS_IN_TABLE = 8
 
 
@@ -97,11 +104,17 @@ def _search(
     """Return the best run for a hierarchy of this form, near enough to its optimum to tell."""
     trial: tuple[Observations, Floats | None] = search.data, search.weights
     if search.is_sampled:
-        trial, updates = search.sample, Updates(form._tree, search.family, (), _ROUGH_SMOOTHING)
+        trial = search.sample
+    if search.is_sampled or search.family.softness:
+        updates = Updates(form._tree, search.family, (), _ROUGH_SMOOTHING)
     rough = BaumWelch(*trial, baum_welch.Updates(search.family, (), _ROUGH_SMOOTHING))
     problem, start = NestedEM(form._compiler, *trial, updates), partial(_start, rough, shape, rng)
     limits = Limits(min(limits.max_iter, _SEARCH.max_iter), _SEARCH.tolerance)
-    run = race(problem, (map(start, wave) for wave in search.waves(rng)), limits)
+    waves = search.waves(rng)
+    first = list(next(waves))
+    run = race(problem, (map(start, wave) for wave in chain([first], waves)), limits)
+    if search.family.softness:
+        run = min(run, _race_dealt(problem, first, shape, limits, rng), key=Run.rank)
     for _ in range(search.n_states):
         flat = form._with(run.model).flatten()
         flats = [_loosened(flat, share) for share in _SHARES]
@@ -139,6 +152,28 @@ def _start(
     flows[run.statistics.model._transitions.edges()[:2]] += run.statistics.transitions
     order = _grouped(flows + flows.T, rng.permutation(flat.n_states), shape, rng)
     return Tree(_even(flows, order, shape, run.model.emissions)).parameters
+
+
+def _race_dealt(
+    problem: NestedEM,
+    flats: Sequence[HMM],
+    shape: tuple[int, ...],
+    limits: Limits,
+    rng: np.random.Generator,
+) -> Run[Parameters, Counts]:
+    """Return the best run from hierarchies that have flat starts' states in random groups."""
+    n, runs = prod(shape), []
+    flows = np.ones((n, n))
+    for depth, size in enumerate(shape[:-1], 1):
+        groups = np.arange(n) // prod(shape[depth:])
+        flows[groups[:, np.newaxis] != groups] *= _CROSSING / (size - 1)
+    for flat in [*flats] * _DEALS:
+        emissions = flat.emissions.take(rng.permutation(n))
+        root = _even(flows * rng.uniform(0.5, 1.5, (n, n)), np.arange(n), shape, emissions)
+        runs.append(Run(problem, Tree(root).parameters, limits))
+        runs[-1].advance(_DEALT_ITERATIONS)
+        runs = sorted(runs, key=Run.rank)[:_DEALT_KEPT]
+    return race(problem, [[run.model for run in runs]], limits)
 
 
 def _loosened(flat: HMM, share: float) -> HMM:
