@@ -6,8 +6,12 @@ its public methods or functions. The key ``"fit.x"`` gives `x` to `fit` alone.
 
 import dataclasses
 import inspect
-from functools import cache
+from functools import cache, partial
+from types import SimpleNamespace
 
+import dask.array
+import dask.bag
+import dask.dataframe
 import numpy as np
 import pandas as pd
 
@@ -77,7 +81,7 @@ def _arguments(call, function, given):
 def functions():
     return mx, {
         **dict.fromkeys(["sent", "decoded", "true", "found"], STEPS),
-        **dict.fromkeys(["load", "save"], NotImplemented),  # tests/io spoils files and paths
+        **dict.fromkeys(["load", "save"], NotImplemented),  # each format is a subject
         "options": NotImplemented,  # it checks only as its block starts
         "image": np.tile(STEPS, (6, 1)),
         "graph": RING,
@@ -219,6 +223,32 @@ _add_emissions(
     sample=NotImplemented,
     states=[1, 0],
 )
+
+
+def _add_prior(name, family, x=VECTORS):
+    def make():
+        fit = partial(mx.HMM.fit_variational, x, 2, family, restarts=1, max_iter=2, rng=0)
+        prior = fit().posterior["emissions"]
+        sums = mx.HMM(ROWS[0], ROWS, prior.mean()).statistics(x).emissions
+        given = {"observations": x, "states": STEPS, "rng": np.random.default_rng(0)}
+        return prior, given | {"statistics": sums, "at": prior.mean(), "prior": prior}
+
+    SUBJECTS[name] = cache(make)
+
+
+_add_prior("categorical_prior", emissions.Categorical, STEPS)
+_add_prior("bernoulli_prior", emissions.Bernoulli)
+_add_prior("poisson_prior", emissions.Poisson)
+_add_prior("multinomial_prior", emissions.Multinomial, np.column_stack([STEPS, 1 - STEPS]))
+_add_prior("normal_gamma", emissions.Gaussian.family(covariance="diagonal"))
+_add_prior("normal_wishart", emissions.Gaussian.family(covariance="full"))
+_add_prior("independent_prior", emissions.Independent.family([emissions.Poisson] * 2))
+
+
+@subject
+def dirichlet():
+    prior = mx.priors.Dirichlet(ROWS)
+    return prior, {"statistics": ROWS, "prior": prior, "rng": np.random.default_rng(0)}
 
 
 def _add_durations(name, model):
@@ -427,14 +457,23 @@ def ergm():
 
 
 def _add_estimator(name, x, **settings):
+    kind = getattr(mx.estimators, name)
+    settings.update(n_components=2, n_iter=2, random_state=0)
+
     def make():
-        settings.update(n_components=2, n_iter=2, random_state=0)
-        model = getattr(mx.estimators, name)(**settings).fit(x)
+        model = kind(**settings).fit(x)
         inherited = [key for key in dir(model) if key.endswith(("_request", "_routing", "_params"))]
         given = {"X": x, "lengths": np.array([5, 7]), "n_samples": 4, "new": NotImplemented}
         return model, given | dict.fromkeys(inherited, NotImplemented)
 
-    SUBJECTS[name] = cache(make)
+    def unfitted():
+        def fit(**arguments):
+            return kind(**arguments).fit(x)
+
+        fit.__signature__ = inspect.signature(kind)  # a constructor leaves its checks to `fit`
+        return SimpleNamespace(fit=fit), settings | {"new": NotImplemented}
+
+    SUBJECTS[name], SUBJECTS[f"new_{name}"] = cache(make), unfitted
 
 
 _add_estimator("CategoricalHMM", STEPS[:, np.newaxis])
@@ -447,3 +486,75 @@ _add_estimator("MultinomialHMM", np.column_stack([STEPS, 1 - STEPS]), n_trials=1
 @subject
 def classic_models():
     return examples, {"flip": 0.1, "side": 8, "n_bits": 24, "pupils": 8, "box": 2, "n_rocks": 2}
+
+
+@subject
+def plots():
+    solved = pomdp()[0].solve(time_limit=5.0)
+    return mx.plot, {
+        "runs": [ising()[0].sample(64, rng=0)],
+        "alpha_vectors.policy": alpha_policy()[0],
+        "between": [0, 1],
+        "bounds.solution": solved,
+        "by_state.path": STEPS,
+        "by_state.time": np.arange(12.0),
+        "chain": chain()[0],
+        "starts": [0],
+        "diagram.positions": {0: (0, 0), 1: (1, 0)},
+        "durations.model": hsmm()[0],
+        "goodness_of_fit.result": ergm()[0].goodness_of_fit(RING, count=4, rng=0),
+        "fit": hmm()[0].refit(STEPS, max_iter=2),
+        "jumps.path": ctmc()[0].sample(2.0, rng=0),
+        "states": [0, 1],
+        "state": VECTORS,
+        "marginals.result": mrf()[0].marginals(),
+        "variables": [0, 1],
+        "nested_segments.path": nested_decoding()[0],
+        "network.model": mrf()[0],
+        "network.positions": {0: (0, 0), 1: (1, 0), 2: (1, 1)},
+        "highlight": [0],
+        "over_time.model": ctmc()[0],
+        "policy_grid.solution": mdp()[0].solve(),
+        "shape": (1, 2),
+        "arrows": {0: (0, 1)},
+        "model": hmm()[0],
+    }
+
+
+def _add_distributed(name, x):
+    SUBJECTS[name] = lambda: (
+        mx.distributed,
+        {
+            "x": x,
+            "model": hmm()[0],
+            "emissions": emissions.Categorical,
+            "sample.model": ising()[0],
+            "betas": [0.3],
+            "frame": _FRAME,
+            **{"values": "seen", "by": "who", "order": "when"},
+        },
+    )
+
+
+_FRAME = dask.dataframe.from_pandas(sequences()[1]["frame"], npartitions=1)
+_add_distributed("on_bags", dask.bag.from_sequence([STEPS, STEPS], npartitions=1))
+
+
+def _add_format(ending, make):
+    def saved():
+        mx.save(value := make()[0], path := f"good{ending}")
+        calls = SimpleNamespace(load=mx.load, save=mx.save)
+        return calls, {"value": value, "path": path, "new": NotImplemented}
+
+    SUBJECTS[f"{ending[1:]}_files"] = saved
+
+
+_add_format(".json", hmm)
+_add_format(".npz", hmm)
+_add_format(".csv", chain)
+_add_format(".pomdp", pomdp)
+_add_format(".alpha", alpha_policy)
+_add_format(".pg", policy_graph)
+_add_format(".policy", alpha_policy)
+_add_format(".uai", mrf)
+_add_format(".evid", lambda: [{2: 0}])

@@ -7,13 +7,16 @@ import dataclasses
 import inspect
 import os
 import random
-from contextlib import suppress
+import traceback
+from contextlib import contextmanager, suppress
 
+import dask
 import numpy as np
 import pytest
 import scipy.sparse
+from matplotlib import pyplot
 from public_calls import COINS, ROWS, STEPS, SUBJECTS, calls_of
-from wrong_values import wrong_values
+from wrong_values import PLAIN, wrong_values
 
 import markovx as mx
 
@@ -22,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 N_TRIED = int(os.environ.get("WRONG_VALUES", "4"))
 # numpy refuses a huge array at once, with its shape and size.
 REFUSALS = ValueError, TypeError, KeyError, OverflowError, MemoryError
+EXAMPLES = "classic_models", "simulator"  # kept short, so Python may refuse in its own words
 # These count work that needs no memory, so a huge one is a fair request for an endless job.
 WORK = {
     "birth",
@@ -35,6 +39,26 @@ WORK = {
     "steps",
     "thin",
 }
+
+
+@pytest.fixture(autouse=True)
+def surroundings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with dask.config.set(scheduler="synchronous"):
+        yield
+    pyplot.close("all")
+
+
+@contextmanager
+def refusal(*, in_our_words):
+    """Allow a refusal. One in our words comes from a ``raise`` in markovx, not from numpy."""
+    try:
+        yield
+    except REFUSALS as error:
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        is_ours = last.filename.startswith(tuple(mx.__path__)) and last.line.startswith("raise")
+        if in_our_words and not is_ours:
+            raise
 
 
 def cases(name):
@@ -61,19 +85,25 @@ def test_a_wrong_argument_gives_a_result_or_a_refusal(name):
     for call, function, good, parameter in cases(name):
         values = wrong_values(good[parameter], huge=parameter not in WORK)
         # Nothing checks the fields of a result that its user has changed.
-        is_result = dataclasses.is_dataclass(good[parameter]) or dataclasses.is_dataclass(function)
+        is_result = dataclasses.is_dataclass(good[parameter]) or parameter == "runs"
+        if is_result and name == "plots":  # which run no kernel, and would only test scipy
+            values = PLAIN
         chooser = random.Random(f"{name}.{call}.{parameter}")
-        for how in chooser.sample(list(values), min(N_TRIED, len(values))):
+        for how in ["True", *chooser.sample(list(values), min(N_TRIED, len(values)))]:
             print(f"{call}({parameter}: {how})")
-            with suppress(Exception) if is_result else suppress(*REFUSALS):
+            is_unchecked = dataclasses.is_dataclass(function) or (is_result and how not in PLAIN)
+            is_plain = how in PLAIN and name not in EXAMPLES
+            with suppress(Exception) if is_unchecked else refusal(in_our_words=is_plain):
                 made = function(**good | {parameter: values[how]})
                 if call == "new":
                     use(made, name)
+                elif dask.is_dask_collection(made):
+                    made.compute()
 
 
 def test_every_public_class_is_a_subject():
     tried = {mx.HDPHMM, *(kind for make in SUBJECTS.values() for kind in type(make()[0]).__mro__)}
-    modules = mx, mx.emissions, mx.durations, mx.estimators
+    modules = mx, mx.emissions, mx.durations, mx.estimators, mx.priors
     public = {getattr(module, name) for module in modules for name in module.__all__}
     classes = {kind for kind in public if inspect.isclass(kind) and not issubclass(kind, Exception)}
     # Only markovx makes these.
@@ -137,3 +167,11 @@ def test_a_kernel_gets_an_aligned_copy_of_a_misaligned_array():
     assert not codes.flags.aligned
     assert COINS._encode(codes).flags.aligned
     assert mx.emissions.Gaussian([0.0], variances=1.0)._encode(numbers).flags.aligned
+
+
+def test_a_prior_made_by_hand_takes_lists_and_refuses_a_negative_count():
+    prior = mx.priors.PoissonPrior(mx.emissions.Poisson([1, 1]), [[2], [6]], [[1], [2]])
+    assert prior.mean().rates == pytest.approx([2, 3])
+    assert prior.expected_log_emissions([]).shape == (0, 2)
+    with pytest.raises(mx.ModelError, match="concentrations has -1"):
+        mx.priors.Dirichlet([-1, 2])

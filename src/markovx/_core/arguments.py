@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 from math import inf
 from numbers import Integral, Real
-from typing import Any
+from types import UnionType
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,11 +40,12 @@ def real_number(
     return number
 
 
-def positive_number(value: object, name: str) -> float:
+def positive_number(value: Any, name: str) -> float:
     """Return an argument that must be above zero. Infinity is allowed."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_real and cast(float, value) > 0):
         raise ValueError(f"{name} is {value!r}, but must be a positive number.")
-    return float(value)
+    return inf if value > sys.float_info.max else float(value)
 
 
 def read_time_limit(seconds: float | None) -> float:
@@ -56,9 +58,17 @@ def proportion(value: object, name: str) -> float:
     return real_number(value, name, least=0, most=1)
 
 
+def array_of(value: Any, name: str) -> NDArray[Any]:
+    """Return an argument as an array of any type."""
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} is {reprlib.repr(value)}, whose rows differ in length.") from None
+
+
 def positions(value: Any, count: int, name: str) -> NDArray[np.int32]:
     """Return a vector of positions among `count` things, which a kernel may then trust."""
-    array = np.asarray(value)
+    array = array_of(value, name)
     is_whole = array.ndim == 1 and (array.dtype.kind in "iu" or not array.size)
     if not is_whole or (array.size and not 0 <= array.min() <= array.max() < count):
         raise ValueError(
@@ -75,13 +85,13 @@ def true_or_false(value: object, name: str) -> bool:
     return bool(value)
 
 
-def generator_of(rng: Any) -> np.random.Generator:
+def generator_of(rng: Any, name: str = "rng") -> np.random.Generator:
     """Return the generator that an ``rng=`` argument stands for."""
     try:
         return np.random.default_rng(rng)
     except (TypeError, ValueError):
         raise ValueError(
-            f"rng is {reprlib.repr(rng)}, but must be a whole number from 0 up, a "
+            f"{name} is {reprlib.repr(rng)}, but must be a whole number from 0 up, a "
             "numpy.random.Generator or None."
         ) from None
 
@@ -91,6 +101,24 @@ def one_of(value: str, choices: Sequence[str], name: str) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} is {value!r}, but must be one of {', '.join(choices)}.")
     return value
+
+
+def items_of(value: Any, name: str) -> list[Any]:
+    """Return the items of an argument that must list some."""
+    if not np.iterable(value):
+        raise ValueError(f"{name} is {reprlib.repr(value)}, but must be a list.")
+    return list(value)
+
+
+def one_or_more(value: Any, name: str) -> list[Any]:
+    """Return the items of an argument that may also be one string, or None for none."""
+    return [] if value is None else [value] if isinstance(value, str) else items_of(value, name)
+
+
+def require(value: object, kind: type | UnionType, name: str, wanted: str) -> None:
+    """Raise a TypeError that says what is `wanted`, unless `value` is of a `kind`."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} is of type {type(value).__name__}, but must be {wanted}.")
 
 
 def check_result_size(n_bytes: int, what: str) -> None:

@@ -8,6 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from markovx._core.arguments import generator_of, require
+from markovx._core.errors import ModelError
+from markovx._core.labelled import read_numbers
 from markovx._core.notebook import Shown
 from markovx._kernels.layout import Floats, Indices
 
@@ -62,17 +65,24 @@ class Dirichlet(Shown):
 
     Examples
     --------
-    >>> import markovx as mx, numpy as np
-    >>> mx.priors.Dirichlet(np.array([1.0, 1.0])).updated(np.array([2, 0])).mean().tolist()
+    >>> import markovx as mx
+    >>> mx.priors.Dirichlet([1, 1]).updated([2, 0]).mean().tolist()
     [0.75, 0.25]
     """
 
     concentrations: Floats
     rows: Indices | None = field(default=None, repr=False)
 
+    def __post_init__(self) -> None:
+        if type(self.concentrations) is not np.ndarray:
+            vars(self)["concentrations"] = read_numbers(self.concentrations, "concentrations")
+        if not (least := self.concentrations.min(initial=0)) >= 0:
+            raise ModelError(f"concentrations has {least:g}, but must be 0 or more.")
+
     def updated(self, statistics: Floats, at: Any = None) -> Self:
         """Return the posterior, given a count for each entry."""
-        return replace(self, concentrations=self.concentrations + statistics * self._possible)
+        counts = read_numbers(statistics, "statistics")
+        return replace(self, concentrations=self.concentrations + counts * self._possible)
 
     def mean(self) -> Floats:
         """Return the expected probabilities."""
@@ -80,6 +90,7 @@ class Dirichlet(Shown):
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Return random probabilities. None that is possible underflows to 0."""
+        rng = generator_of(rng)
         if self.rows is None and self.concentrations.all():
             return np.maximum(dirichlet(self.concentrations, rng), LEAST)
         logs = np.where(self._possible, log_gammas(self.concentrations, rng), -np.inf)
@@ -96,6 +107,7 @@ class Dirichlet(Shown):
 
     def divergence(self, prior: Self) -> float:
         """Return the Kullback-Leibler divergence from `prior`."""
+        require(prior, Dirichlet, "prior", "another Dirichlet")
         possible = self._possible
         by_entry = shape_divergence(self.concentrations[possible], prior.concentrations[possible])
         # Each entry takes its share of its row's term.

@@ -212,11 +212,10 @@ def _read_item(item: Any, shape: Shape, step: int) -> Any:
 
 def _read_number(item: Any, step: int) -> float:
     # A Decimal is a Number that is neither Real nor Complex.
-    if isinstance(item, Real | np.bool_) or (
-        isinstance(item, Number) and not isinstance(item, Complex)
-    ):
+    is_decimal = isinstance(item, Number) and not isinstance(item, Complex)
+    if is_decimal or (isinstance(item, Real | np.bool_) and not isinstance(item, np.timedelta64)):
         try:
-            return float(item)  # type: ignore[arg-type]
+            return float(item)
         except OverflowError:
             return np.inf
     if is_missing(item):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size, true_or_false, whole_number
+from markovx._core.arguments import check_result_size, items_of, true_or_false, whole_number
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError, ModelError
 from markovx._core.fit import Fit
@@ -95,7 +95,7 @@ class NGram(Value):
         unknown: Hashable = None,
     ) -> None:
         if not isinstance(symbols, Names):
-            symbols = list(symbols)
+            symbols = items_of(symbols, "symbols")
             symbols = Names(symbols, len(symbols), "symbol")
         self._configure(symbols, smoothing, discount, boundaries, unknown)
         grams = coded.read_grams(grams, len(symbols), boundaries=self._boundaries)

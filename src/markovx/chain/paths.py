@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.alphabet import alphabet_of, find_alphabet
+from markovx._core.arguments import items_of
 from markovx._core.encoding import Codes, Encoder
 from markovx._core.errors import DataError
 from markovx._core.names import Names
@@ -71,7 +72,7 @@ def names_for_fit(
 
 def listed_names(given: Iterable[Hashable], what: str, extra: Iterable[Hashable]) -> Names:
     """Return the names that are given, and then those of `extra` that are not among them."""
-    given = given if isinstance(given, Sized) else list(given)
+    given = given if isinstance(given, Sized) else items_of(given, f"{what}s")
     names = Names(given, len(given), what)
     added = [name for name in extra if name not in names.values]
     return Names([*names, *added], len(names) + len(added), what) if added else names

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from markovx._core.arguments import one_or_more
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError, ModelError
 from markovx._core.kinds import is_instance, is_masked
@@ -48,8 +49,7 @@ class Design:
     def read(self, visits: Visits, covariates: Any) -> Floats:
         """Add the covariates, and return ones and each standardised term, of shape (1 + C, R)."""
         if not isinstance(covariates, Mapping):
-            listed = [covariates] if isinstance(covariates, str) else covariates
-            covariates = dict.fromkeys(() if listed is None else listed, self.moves)
+            covariates = dict.fromkeys(one_or_more(covariates, "covariates"), self.moves)
         parts = [np.ones((1, len(visits.spans)))]
         for name, moves in covariates.items():
             values, levels = _read_covariate(visits, name)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from markovx._core.arguments import items_of
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix, read_matrix, read_numbers
 from markovx._core.names import Names
@@ -118,7 +119,7 @@ def along_a_line(downs: Floats, ups: Floats) -> Graph:
 def read_pairs(moves: Iterable[Any], what: str) -> list[Move]:
     """Return moves as ``(from, to)`` tuples."""
     pairs = []
-    for move in moves:
+    for move in items_of(moves, what):
         if not isinstance(move, tuple | list | np.ndarray) or len(move) != 2:
             raise ModelError(
                 f"{what} has {reprlib.repr(move)}, but a move is a pair, such as ('up', 'down')."

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size
+from markovx._core.arguments import array_of, check_result_size
 from markovx._core.labelled import Floats
 from markovx._core.notebook import Shown
 from markovx.chain.evolution import MAX_SQUARED
@@ -56,7 +56,7 @@ class Transient(Shown):
 
 def read_times(t: Any, name: str = "t") -> Floats:
     """Return one time or a sequence of them, each from 0 to infinity."""
-    times = np.asarray(t)
+    times = array_of(t, name)
     if times.dtype.kind not in "iuf" or times.ndim > 1:
         raise ValueError(f"{name} is {reprlib.repr(t)}, but must be a number or a list of numbers.")
     if not (times >= 0).all():

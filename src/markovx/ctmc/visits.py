@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.alphabet import find_alphabet
+from markovx._core.arguments import items_of
 from markovx._core.arrays import as_array
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
@@ -131,7 +132,7 @@ def read_names(states: Iterable[Hashable] | None, values: Any) -> Names:
     """Return the states that are given, or else those among the values."""
     if states is None:
         return distinct(values, "state")
-    listed = list(states)
+    listed = items_of(states, "states")
     return Names(listed, len(listed), "state")
 
 

@@ -75,6 +75,6 @@ def log_likelihood(model: Any, x: Any) -> Any:
 
 
 def _call(model: Any, name: str, **options: Any) -> Job[Any]:
-    if isinstance(model, type) or not hasattr(model, name):
+    if isinstance(model, type) or not callable(getattr(model, name, None)):
         raise ModelError(f"The first argument must be a model that has {name}(), not {model!r}.")
     return partial(getattr(model, name), **options)

@@ -12,6 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
+from markovx._core.arguments import true_or_false
 from markovx._core.errors import DataError
 from markovx._core.frames import free_name, get_column
 from markovx._core.sequences import Sequences, listed
@@ -57,7 +58,9 @@ def from_frame(
         if name not in frame.columns and name == frame.index.name:
             raise DataError(f"{name!r} is the frame's index. Make it a column with reset_index().")
         get_column(frame._meta, name)
-    return FramePartitions(_shuffled(frame, columns) if shuffle else frame, columns)
+    return FramePartitions(
+        _shuffled(frame, columns) if true_or_false(shuffle, "shuffle") else frame, columns
+    )
 
 
 @dataclass(frozen=True)

@@ -203,6 +203,17 @@ def read_visits(value: Any, what: str) -> Floats:
     return counts
 
 
+def read_outcomes(ended: Any, censored: Any, n_states: int) -> tuple[Floats, Floats]:
+    """Return counts of the visits that ended, and of those that were cut short."""
+    ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
+    if ended.shape != censored.shape or len(ended) != n_states:
+        raise ModelError(
+            f"ended and censored have shapes {ended.shape} and {censored.shape}, but must have "
+            f"one shape, with {n_states} rows."
+        )
+    return ended, censored
+
+
 def mean_extra_steps(counts: Floats) -> Floats:
     """Return the mean number of steps after the first, from (N, D) counts; 0 for an empty row."""
     counts = read_visits(counts, "counts")

@@ -14,8 +14,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import whole_number
 from markovx._kernels.layout import Floats
-from markovx.durations.base import LEAST_COUNT, Durations, exp, mean_extra_steps, read_visits
+from markovx.durations.base import (
+    LEAST_COUNT,
+    Durations,
+    exp,
+    mean_extra_steps,
+    read_outcomes,
+)
 from markovx.emissions.parameters import require
 
 MAX_MEAN = 1e6
@@ -37,13 +44,13 @@ class Counts(Durations):
 
     def log_tail(self, longest: int) -> Floats:
         """Return the log of the greatest ratio from `longest` steps on."""
-        _, a, b = self._recurrence()
+        longest, (_, a, b) = whole_number(longest, "longest", least=1), self._recurrence()
         with np.errstate(divide="ignore"):
             return np.log(np.maximum((a + b * (longest - 1)) / longest, b))
 
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
         """Return the likeliest durations, once censored visits end as these durations expect."""
-        ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
+        ended, censored = read_outcomes(ended, censored, self.n_states)
         width = ended.shape[1]
         counts = np.zeros((self.n_states, width + self.horizon))
         with np.errstate(divide="ignore", invalid="ignore", under="ignore"):
@@ -195,8 +202,9 @@ class NegativeBinomial(Counts):
     @classmethod
     def guess(cls, counts: Floats) -> Self:
         """Return durations of two successes, with about the means of some (N, D) counts."""
-        successes = np.full(len(counts), 2.0)
-        return cls(successes, _probabilities(successes, Poisson.guess(counts).rates))
+        rates = Poisson.guess(counts).rates
+        successes = np.full(len(rates), 2.0)
+        return cls(successes, _probabilities(successes, rates))
 
     def _recurrence(self) -> tuple[Floats, Floats, Floats]:
         r, p = self._successes, self._probabilities

@@ -8,8 +8,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.labelled import read_numbers
 from markovx._kernels.layout import Floats
-from markovx.durations.base import LEAST_COUNT, Durations, mean_extra_steps, read_visits
+from markovx.durations.base import (
+    LEAST_COUNT,
+    Durations,
+    mean_extra_steps,
+    read_outcomes,
+)
 
 _FOREVER = np.iinfo(np.int64).max
 
@@ -70,10 +76,10 @@ class Geometric(Durations):
 
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
         """Return the likeliest durations: ends over chances to end."""
-        ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
+        ended, censored = read_outcomes(ended, censored, self.n_states)
         ends = ended.sum(axis=1)
         chances = ends + (ended + censored) @ np.arange(ended.shape[1])
-        chances += 0 if beyond is None else beyond
+        chances += 0 if beyond is None else read_numbers(beyond, "beyond")
         kept = self._probabilities.copy()
         return self.replace(
             probabilities=np.divide(ends, chances, out=kept, where=chances > LEAST_COUNT)

@@ -14,7 +14,7 @@ from markovx._core.names import Names
 from markovx._core.sampling import Rows
 from markovx._core.stochastic import StochasticMatrix
 from markovx._kernels.layout import Floats
-from markovx.durations.base import LEAST_COUNT, Durations, exp, read_visits
+from markovx.durations.base import LEAST_COUNT, Durations, exp, read_outcomes, read_visits
 from markovx.durations.counts import NegativeBinomial
 from markovx.emissions.parameters import read_features, read_rows
 
@@ -94,7 +94,7 @@ class Table(Durations):
 
     def update(self, ended: Floats, censored: Floats, beyond: Floats | None = None) -> Self:
         """Return the likeliest table (Kaplan and Meier, 1958). Its zeros stay."""
-        ended, censored = read_visits(ended, "ended"), read_visits(censored, "censored")
+        ended, censored = read_outcomes(ended, censored, self.n_states)
         ends, cut = widened(ended, self.horizon), widened(censored, self.horizon)
         go_on = _after(ends + cut)
         # Where no visit got as far, the odds of ending stay as they are.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import check_result_size, positions
+from markovx._core.arguments import check_result_size, items_of, positions
 from markovx._core.encoding import Encoder
 from markovx._core.errors import ModelError
 from markovx._core.labelled import Matrix, labels_of, shape_of
@@ -119,7 +119,7 @@ class Categorical(BuiltIn):
         if unknown not in (None, "suffix"):
             raise ValueError(f"unknown is {unknown!r}, but must be None or 'suffix'.")
         kind = CategoricalFamily if unknown is None else SuffixFamily
-        return kind(symbols=None if symbols is None else tuple(symbols))
+        return kind(symbols=None if symbols is None else tuple(items_of(symbols, "symbols")))
 
     def _family(self) -> Family[Categorical]:
         return self.family(unknown=None if self._unknown is None else "suffix")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import one_or_more
 from markovx._core.errors import ModelError
 from markovx._core.kinds import is_frame, is_instance, is_series, is_sparse
 from markovx._core.labelled import labels_of, read_matrix, read_numbers, read_vector, shape_of
@@ -43,7 +44,7 @@ def read_features(features: Iterable[Hashable] | None, value: Any, what: str) ->
     labels = labels_of(value)[1] if features is None else features
     if labels is None:
         return None
-    labels = [labels] if isinstance(labels, str) else list(labels)
+    labels = one_or_more(labels, "features")
     return Names(labels, 1 if _has_scalar_rows(value, what) else len(labels), "feature")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from markovx._core.errors import ModelError
+from markovx._core.labelled import read_numbers
 from markovx._kernels.layout import Floats
 
 Attributes = Mapping[str, Any]
@@ -40,7 +41,7 @@ def distributions(attributes: Attributes, name: str, *shape: int | None) -> Floa
 
 def prior(estimator: object, name: str, shape: tuple[int, ...], least: float = 0.0) -> Floats:
     """Return one of the estimator's priors, spread over a shape."""
-    values = np.asarray(getattr(estimator, name), dtype=np.float64)
+    values = read_numbers(getattr(estimator, name), name)
     if not (valid := np.isfinite(values) & (values >= least)).all():
         bound = f" and at least {least:g}" if np.isfinite(least) else ""
         raise ModelError(f"{name} holds {values.flat[valid.argmin()]}, but must be finite{bound}.")

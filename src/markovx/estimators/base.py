@@ -15,7 +15,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from markovx._core.arguments import one_of, whole_number
+from markovx._core.arguments import (
+    generator_of,
+    items_of,
+    one_of,
+    real_number,
+    true_or_false,
+    whole_number,
+)
 from markovx._core.em import MAX_ITER, TOLERANCE, Limits
 from markovx._core.errors import ConvergenceWarning, DataError
 from markovx._core.kinds import is_frame
@@ -106,7 +113,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
 
         `lengths` may also come second, where a Pipeline passes None.
         """
-        if unknown := set(self.params) - set(self._letters):
+        if unknown := set(items_of(self.params, "params")) - set(self._letters):
             raise ValueError(f"params has {sorted(unknown)}, but may have {list(self._letters)}.")
         one_of(self.implementation, ("log", "scaling"), "implementation")
         whole_number(self.n_components, "n_components", least=1)
@@ -253,7 +260,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
     def _given(self) -> Attributes:
         """Return the attributes from which a fit starts."""
         attributes = self._attributes()
-        fresh = {self._letters.get(letter) for letter in self.init_params}
+        fresh = {self._letters.get(letter) for letter in items_of(self.init_params, "init_params")}
         if "n_features_in_" not in self.__dict__ and (
             lost := [a for a in attributes if a in fresh]
         ):
@@ -278,8 +285,13 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
         return self.model_.n_states**2 - 1 + self._n_emission_parameters(self.model_.emissions)
 
     def _new_monitor(self, n_samples: int) -> ConvergenceMonitor:
-        tol = TOLERANCE * n_samples if self.tol is None else self.tol
-        return ConvergenceMonitor(tol, self.n_iter, self.verbose)
+        tol = (
+            TOLERANCE * n_samples
+            if self.tol is None
+            else real_number(self.tol, "tol", least=-np.inf, most=np.inf)
+        )
+        flag = self.verbose > 0 if isinstance(self.verbose, int | np.integer) else self.verbose
+        return ConvergenceMonitor(tol, self.n_iter, true_or_false(flag, "verbose"))
 
     def _iterate(self, model: HMM, x: Any, updates: Updates) -> HMM:
         # Not the usual driver: users may replace the monitor, and priors may be improper, which
@@ -328,7 +340,7 @@ class BaseHMM(BaseEstimator, ABC):  # type: ignore[misc]
 def _generator(random_state: Any) -> np.random.Generator:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = check_random_state(random_state).randint(1 << 31)
-    return np.random.default_rng(random_state)
+    return generator_of(random_state, "random_state")
 
 
 def _total(logs: Any) -> float:

@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import whole_number
 from markovx._core.em import MAX_ITER
 from markovx._core.errors import DataError
+from markovx._core.labelled import read_numbers
 from markovx.emissions.categorical import Categorical
 from markovx.emissions.family import Family, Sums
 from markovx.emissions.multinomial import Multinomial
@@ -71,9 +73,11 @@ class CategoricalHMM(BaseHMM):
     def _family(self, parts: list[NDArray[Any]], given: Attributes) -> Family[Any]:
         if self.n_features is not None or "emissionprob_" in given:
             count = (
-                self.n_features or array(given, "emissionprob_", self.n_components, None).shape[1]
+                array(given, "emissionprob_", self.n_components, None).shape[1]
+                if self.n_features is None
+                else self.n_features
             )
-            return Categorical.family(symbols=range(count))
+            return Categorical.family(symbols=range(whole_number(count, "n_features", least=1)))
         if parts[0].dtype.kind not in "biuf":
             raise DataError(
                 f"X holds {parts[0].dtype}, but symbols are numbered from 0. Encode them, or use "
@@ -161,7 +165,10 @@ class MultinomialHMM(BaseHMM):
 
     def _family(self, parts: list[NDArray[Any]], given: Attributes) -> Family[Any]:
         totals = np.concatenate([part.sum(axis=1) for part in parts])
-        if self.n_trials is not None and (wrong := np.abs(totals - self.n_trials) > 0).any():
+        if (
+            self.n_trials is not None
+            and (wrong := np.abs(totals - read_numbers(self.n_trials, "n_trials")) > 0).any()
+        ):
             i = int(wrong.argmax())
             raise DataError(f"Row {i} of X sums to {totals[i]}, not to n_trials. Leave that None.")
         self._fitted_trials = _sole(totals[np.isfinite(totals)])
@@ -235,4 +242,4 @@ class PoissonHMM(BaseHMM):
 
 def _sole(numbers: Any) -> int | None:
     """Return the number that all of these are, if there is one."""
-    return int(np.max(numbers)) if np.size(numbers) and np.ptp(numbers) == 0 else None
+    return int(np.max(numbers)) if np.size(numbers) and np.min(numbers) == np.max(numbers) else None

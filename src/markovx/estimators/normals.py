@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from markovx._core.arguments import one_of
+from markovx._core.arguments import one_of, real_number
 from markovx._kernels.layout import Floats
 from markovx.emissions.family import Sums
 from markovx.estimators.base import BaseHMM
@@ -35,7 +35,10 @@ class NormalsHMM(BaseHMM):
         return super()._fixed() + [parts[letter] for letter in parts if letter not in self.params]
 
     def _bounded(self, model: HMM) -> HMM:
-        if not self.min_covar or "c" not in self.params:
+        if (
+            not real_number(self.min_covar or 0, "min_covar", least=-np.inf)
+            or "c" not in self.params
+        ):
             return model
         attributes = self._describe(model)
         spreads = attributes["covars_"]

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from markovx._core.arguments import one_or_more
 from markovx._core.em import Extrapolating, Score
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
@@ -33,7 +34,7 @@ class Updates:
     """The M step: which parameters move, and with what pseudo-counts."""
 
     def __init__(self, family: Family[Any], fixed: str | Iterable[str], smoothing: Any) -> None:
-        self.fixed = frozenset([fixed] if isinstance(fixed, str) else fixed or ())
+        self.fixed = frozenset(one_or_more(fixed, "fixed"))
         check_names(self.fixed, [*PARTS, *sorted(family.separable)], "fixed")
         by_part = smoothing if isinstance(smoothing, Mapping) else dict.fromkeys(PARTS, smoothing)
         check_names(by_part, PARTS, "smoothing")

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.alphabet import find_alphabet
+from markovx._core.arguments import items_of
 from markovx._core.em import Limits, Run, Score
 from markovx._core.encoding import Encoder
 from markovx._core.errors import DataError
@@ -117,7 +118,7 @@ def fit_labeled(
     given = read_paths(labels, x, data, "the labels")
     if states is None:
         states = find_alphabet(RawChunks(given), "state")
-    states = states if isinstance(states, Sized) else list(states)
+    states = states if isinstance(states, Sized) else items_of(states, "states")
     names, n = Names(states, len(states), "state"), len(states)
     if n > MAX_ERGODIC_STATES:
         raise DataError(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from markovx._core.arguments import require
 from markovx._core.errors import FormatError
 from markovx.io.text import FilePath
 
@@ -96,6 +98,7 @@ def ending(path: FilePath) -> str:
 
 
 def _choose(functions: dict[str, str], path: FilePath, verb: str) -> Callable[..., Any]:
+    require(path, str | PathLike, "path", "a file's name")
     if ending(path) not in functions:
         raise FormatError(
             f"{path}: markovx cannot {verb} a file with the ending {ending(path)!r}; "

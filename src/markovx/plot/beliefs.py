@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from markovx._core.arguments import items_of, require
 from markovx._core.names import Names
 from markovx.plot.style import PLAIN, axes_or_new, ink, legend, state_colours, state_legend
 from markovx.pomdp.policy import AlphaPolicy
@@ -36,8 +37,9 @@ def alpha_vectors(policy: AlphaPolicy, *, between: Any = None, ax: Axes | None =
     >>> mx.plot.alpha_vectors(policy, ax=Figure().add_subplot()).get_xlabel()
     'probability of tiger-right'
     """
+    require(policy, AlphaPolicy, "policy", "an AlphaPolicy, such as a solution's policy")
     states = Names(policy.states, len(policy.states), "state")
-    between = policy.states if between is None else between
+    between = policy.states if between is None else items_of(between, "between")
     if len(between) != 2:
         raise ValueError(f"A line has 2 ends, not {len(between)}. Name two states in between=.")
     ends = np.array([read_beliefs(end, states)[0][0] for end in between])
@@ -74,6 +76,7 @@ def bounds(solution: Solution, *, ax: Axes | None = None) -> Axes:
     >>> mx.plot.bounds(mx.examples.tiger().solve(), ax=Figure().add_subplot()).get_xlabel()
     'seconds'
     """
+    require(solution, Solution, "solution", "a result of POMDP.solve")
     history, ax = solution.history, axes_or_new(ax)
     # The first row has only the rewards' range, which would dwarf the rest.
     seconds, lower, upper = history.seconds[1:], history.lower[1:], history.upper[1:]

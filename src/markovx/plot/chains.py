@@ -11,11 +11,20 @@ from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
-from markovx._core.arguments import whole_number
+from markovx._core.arguments import items_of, real_number, require, whole_number
 from markovx.chain.base import FiniteChain
 from markovx.chain.graphs import as_graph, sources_of
 from markovx.chain.model import MarkovChain
-from markovx.plot.style import PLAIN, axes_or_new, escaped, ink, legend, paper, state_colours
+from markovx.plot.style import (
+    PLAIN,
+    axes_or_new,
+    escaped,
+    ink,
+    legend,
+    paper,
+    read_positions,
+    state_colours,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -49,6 +58,8 @@ def diagram(
     >>> import markovx as mx
     >>> _ = mx.plot.diagram(mx.examples.weather())
     """
+    require(chain, FiniteChain, "chain", "a MarkovChain or a CTMC")
+    least = max(real_number(least, "least", least=-np.inf, most=np.inf), 0)
     if chain.n_states > MAX_DRAWN_STATES:
         raise ValueError(
             f"A diagram can show {MAX_DRAWN_STATES} states, and the chain has {chain.n_states:,}. "
@@ -77,7 +88,7 @@ def diagram(
 
     weights = as_graph(chain._weights)
     moves = zip(sources_of(weights), weights.indices, weights.data, strict=True)
-    shown = [(i, j, weight) for i, j, weight in moves if weight > max(least, 0)]
+    shown = [(i, j, weight) for i, j, weight in moves if weight > least]
     heaviest = max((weight for _, _, weight in shown), default=1)
     curves = [_curve(places[i], places[j], places.mean(), radius, is_flat) for i, j, _ in shown]
     for curve, (_, _, weight) in zip(curves, shown, strict=True):
@@ -125,9 +136,7 @@ def _places(chain: FiniteChain, positions: Mapping[Hashable, tuple[float, float]
     """Return each state's place as a complex number."""
     if positions is None:
         return -np.exp(-2j * np.pi * np.arange(chain.n_states) / chain.n_states)
-    if missing := [state for state in chain.states if state not in positions]:
-        raise ValueError(f"positions has no place for state {missing[0]!r}. Give each an (x, y).")
-    return np.array([complex(*positions[state]) for state in chain.states])
+    return read_positions(positions, chain.states, "state") @ [1, 1j]
 
 
 def _curve(
@@ -173,10 +182,11 @@ def convergence(
     >>> import markovx as mx
     >>> _ = mx.plot.convergence(mx.examples.weather(), 20, starts=["sunny", "rainy"])
     """
+    require(chain, MarkovChain, "chain", "a MarkovChain")
     last = whole_number(steps, "steps", least=1)
     times = sorted({last * k // 200 for k in range(201)})
     ax = axes_or_new(ax)
-    for start in [None] if starts is None else starts:
+    for start in [None] if starts is None else items_of(starts, "starts"):
         distances = chain.distance_to_stationary(times, start=start)
         label = "worst start" if start is None else f"from {escaped(start)}"
         ax.semilogy(times, np.maximum(distances, np.finfo(float).eps), label=label)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from markovx._core.arguments import items_of, require
 from markovx._core.names import Names
+from markovx.ctmc.model import CTMC
+from markovx.ctmc.paths import Path
 from markovx.ctmc.transient import read_times
 from markovx.plot.style import MOST_NAMES, PLAIN, axes_or_new, state_colours, state_legend
-
-if TYPE_CHECKING:
-    from markovx.ctmc.model import CTMC
-    from markovx.ctmc.paths import Path
 
 _POINTS = 201
 
@@ -33,7 +32,8 @@ def jumps(path: Path, *, states: Sequence[Hashable] | None = None, ax: Axes | No
     >>> mx.plot.jumps(life, ax=Figure().add_subplot()).get_xlabel()
     'time'
     """
-    listed = list(dict.fromkeys(path.states.tolist()) if states is None else states)
+    require(path, Path, "path", "one path from CTMC.sample")
+    listed = items_of(dict.fromkeys(path.states.tolist()) if states is None else states, "states")
     names, ax = Names(listed, len(listed), "state"), axes_or_new(ax)
     levels = np.array([names.index(name) for name in path.states.tolist()])
     if states is None and all(isinstance(name, int | float) for name in names):
@@ -59,6 +59,7 @@ def over_time(model: CTMC, t: Any, *, start: Any = None, ax: Axes | None = None)
     >>> len(mx.plot.over_time(mx.examples.illness_death(), 50, ax=Figure().add_subplot()).lines)
     3
     """
+    require(model, CTMC, "model", "a CTMC")
     given = read_times(t)
     if not (given.size and np.isfinite(given).all()):
         raise ValueError(f"t is {t!r}, but a plot needs one or more finite times.")

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from markovx._core.arguments import check_result_size
+from markovx._core.arguments import check_result_size, items_of, require, whole_number
 from markovx._core.names import Names
 from markovx.mdp.results import AverageSolution, Learned, Solution
-from markovx.plot.style import PLAIN, VALUES, axes_or_new, colour_bar, ink
+from markovx.plot.style import PLAIN, VALUES, axes_or_new, colour_bar, ink, read_pair
 
 _ARROWS: dict[Hashable, tuple[int, int]] = {
     **dict.fromkeys(["up", "north"], (-1, 0)),
@@ -58,6 +58,8 @@ def policy_grid(
     >>> mx.plot.policy_grid(solution, ax=Figure().add_subplot()).images[0].get_array().shape
     (11, 11)
     """
+    require(solution, Solution | AverageSolution | Learned, "solution", "a solution of an MDP")
+    require(arrows, Mapping | None, "arrows", "a dict of steps")
     is_average = isinstance(solution, AverageSolution)
     values = solution.bias if isinstance(solution, AverageSolution) else solution.values
     choices, q = solution.indices, solution.q
@@ -78,7 +80,8 @@ def policy_grid(
         axis.set_major_locator(MaxNLocator(integer=True))
     if n <= _MOST_MARKS:
         known = _ARROWS if arrows is None else arrows
-        steps = np.array([known.get(name, (0, 0)) for name in solution._actions])[choices[:n]]
+        pairs = [read_pair(known.get(name, (0, 0)), "An arrow") for name in solution._actions]
+        steps = np.array(pairs)[choices[:n]]
         matters = _has_a_best(q[:n])
         drawn = matters & steps.any(axis=1)
         brightness = picture.to_rgba(values[:n])[:, :3] @ _LUMINANCE
@@ -99,9 +102,10 @@ def _has_a_best(q: NDArray[Any]) -> NDArray[Any]:
 
 def _cells(states: Names, shape: tuple[int, int] | None) -> tuple[NDArray[Any], NDArray[Any]]:
     if shape is not None:
-        if min(shape) < 1 or shape[0] * shape[1] > len(states):
+        sides = [whole_number(side, "A side of shape") for side in items_of(shape, "shape")]
+        if len(sides) != 2 or not 0 < sides[0] * sides[1] <= len(states):
             raise ValueError(f"shape is {shape}, but there are {len(states)} states to fill it.")
-        return np.divmod(np.arange(shape[0] * shape[1]), shape[1])
+        return np.divmod(np.arange(sides[0] * sides[1]), sides[1])
     for name in states:
         if not (isinstance(name, tuple) and list(map(type, name)) == [int, int] and min(name) >= 0):
             raise ValueError(f"State {reprlib.repr(name)} is not a (row, column). Give shape=.")

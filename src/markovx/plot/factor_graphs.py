@@ -9,10 +9,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from markovx._core.arguments import require
 from markovx._core.errors import DataError
 from markovx.mrf.network.model import MRF
 from markovx.mrf.network.results import Marginals
-from markovx.plot.style import PLAIN, axes_or_new, escaped, ink, paper, state_colours, tinted
+from markovx.plot.style import (
+    PLAIN,
+    axes_or_new,
+    escaped,
+    ink,
+    paper,
+    read_positions,
+    state_colours,
+    tinted,
+)
 
 MAX_DRAWN_VARIABLES = 400
 MAX_NAMED_VARIABLES = 60
@@ -43,6 +53,7 @@ def network(
     >>> import markovx as mx
     >>> _ = mx.plot.network(mx.examples.voters(), highlight="Ann")
     """
+    require(model, MRF, "model", "an MRF")
     names = model.variables.names
     if len(names) > MAX_DRAWN_VARIABLES:
         raise ValueError(
@@ -53,9 +64,7 @@ def network(
         from networkx import spring_layout
 
         positions = dict(spring_layout(model.to_networkx(), seed=0))
-    for name in names:
-        if name not in positions:
-            raise DataError(f"positions has no place for the variable {name!r}. Add one.")
+    x, y = read_positions(positions, names, "variable").T
     colours = np.full((len(names), 4), [*ink(0.15), 1])
     for colour, chosen in zip(
         state_colours(2), (highlight, list(model.markov_blanket(highlight))), strict=True
@@ -64,7 +73,6 @@ def network(
     ax, is_named = axes_or_new(ax), len(names) <= MAX_NAMED_VARIABLES
     lines = [(positions[first], positions[second]) for first, second in model.edges]
     ax.add_collection(LineCollection(lines, colors=[ink(0.5)], linewidths=1, zorder=1))
-    x, y = np.array([positions[name] for name in names]).T
     ax.scatter(x, y, s=min(9000 / len(names), 1500), c=colours, edgecolors=[ink(0.7)], zorder=2)
     for name, *place in zip(names, x, y, strict=True) if is_named else ():
         ax.text(place[0], place[1], str(name), ha="center", va="center", fontsize=8, **PLAIN)

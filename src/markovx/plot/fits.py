@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from markovx._core.arguments import require
 from markovx._core.fit import Fit
 from markovx.plot.style import axes_or_new
 
@@ -22,6 +23,7 @@ def history(fit: Fit[Any], *, ax: Axes | None = None) -> Axes:
     >>> mx.plot.history(fit, ax=Figure().add_subplot()).get_xlabel()
     'iteration'
     """
+    require(fit, Fit, "fit", "the result of a fit")
     if fit.history is None:
         raise ValueError("This fit has no history to draw, since it was not iterative.")
     ax = axes_or_new(ax)

@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from markovx._core.alphabet import find_alphabet
+from markovx._core.arguments import array_of, require
 from markovx._core.encoding import Encoder, as_floats
 from markovx._core.errors import DataError
 from markovx._core.kinds import is_instance, is_missing, is_series
@@ -22,6 +23,7 @@ from markovx._core.names import Names
 from markovx._core.observations import Observations, read_observations
 from markovx._core.shapes import numeric_shape
 from markovx._kernels.layout import Floats, Indices
+from markovx.hierarchy.hhmm.model import HHMM
 from markovx.hierarchy.hsmm.model import HSMM
 from markovx.hmm.model import HMM
 from markovx.hmm.results import Decoding
@@ -85,12 +87,14 @@ def by_state(x: Any, path: Any, *, time: Any = None, ax: Axes | None = None) -> 
     return _finished(ax, times, time, states)
 
 
-def posteriors(model: HMM | HSMM, x: Any, *, time: Any = None, ax: Axes | None = None) -> Axes:
+def posteriors(
+    model: HMM | HSMM | HHMM, x: Any, *, time: Any = None, ax: Axes | None = None
+) -> Axes:
     """Stack the states' probabilities at each step of a sequence, and return the axes.
 
     Parameters
     ----------
-    model : HMM or HSMM
+    model : HMM, HSMM or HHMM
     x : sequence
     time, ax
         As for `by_state`, whose colours this shares.
@@ -102,6 +106,7 @@ def posteriors(model: HMM | HSMM, x: Any, *, time: Any = None, ax: Axes | None =
     >>> mx.plot.posteriors(mx.examples.casino(), "1266", ax=Figure().add_subplot()).get_ylabel()
     'probability'
     """
+    require(model, HMM | HSMM | HHMM, "model", "an HMM, an HSMM or an HHMM")
     n_steps = _one_sequence(model._read(x), "x").n_steps
     bounds = _column_bounds(n_steps)
     times, ax = _times(x, time, bounds[:-1], n_steps), axes_or_new(ax, _SIZE)
@@ -157,9 +162,12 @@ def _times(x: Any, time: Any, steps: Indices, n_steps: int) -> NDArray[Any]:
         time = getattr(x, "index", None)
         if not is_instance(time, "pandas", "DatetimeIndex"):
             return steps
-    if len(time) != n_steps:
-        raise DataError(f"x has {n_steps:,} steps, but time has {len(time):,}.")
-    return np.asarray(time)[steps]
+    times = np.atleast_1d(array_of(time, "time"))
+    if len(times) != n_steps:
+        raise DataError(f"x has {n_steps:,} steps, but time has {len(times):,}.")
+    if times.dtype.kind == "m":
+        raise DataError("time holds durations. Divide them by a unit, or add them to a date.")
+    return times[steps]
 
 
 def _ranges(

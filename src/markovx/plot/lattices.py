@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from markovx._core.arguments import one_of
+from markovx._core.arguments import array_of, items_of, one_of, require
 from markovx._core.errors import DataError
 from markovx.mrf.run import Run
 from markovx.mrf.summary import QUANTITIES, Summary
@@ -33,7 +33,7 @@ def lattice(state: Any, *, ax: Axes | None = None) -> Axes:
     n_labels = 0
     if isinstance(state, Run):
         n_labels, state = len(state.model.values), state.state.reshape(-1, *state.model.shape)[0]
-    values = np.asarray(state)
+    values = array_of(state, "state")
     if not 1 <= values.ndim <= 3 or values.size == 0 or values.dtype.kind not in "biuf":
         raise DataError(
             f"state is {values.dtype.name} of shape {values.shape}, but must be a run, or numbers "
@@ -75,6 +75,8 @@ def against_temperature(
     'binder'
     """
     one_of(quantity, list(QUANTITIES), "quantity")
+    for run in (runs := items_of(runs, "runs")):
+        require(run, Run | Summary, "An item of runs", "a lattice's run, or its summary")
     summaries = [run.summary() if isinstance(run, Run) else run for run in runs]
     points = sorted(
         (1 / summary.beta, found.value, found.error, summary.converged)

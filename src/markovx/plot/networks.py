@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from markovx._core.arguments import require
+from markovx.mrf.ergm.goodness import Comparison, GoodnessOfFit
 from markovx.plot.style import axes_or_new, escaped, ink, legend, state_colours
-
-if TYPE_CHECKING:
-    from markovx.mrf.ergm.goodness import Comparison, GoodnessOfFit
 
 _MOST_TICKS = 10
 
@@ -34,6 +32,7 @@ def goodness_of_fit(result: GoodnessOfFit, *, axes: Sequence[Axes] | None = None
     >>> mx.plot.goodness_of_fit(result)[0].get_xlabel()
     'degree'
     """
+    require(result, GoodnessOfFit, "result", "a result of ERGM.goodness_of_fit")
     if axes is None:
         from matplotlib import pyplot
 

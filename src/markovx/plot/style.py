@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+import reprlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from matplotlib.colors import to_rgb, to_rgba, to_rgba_array
 from matplotlib.legend import Legend
 from matplotlib.patches import Patch
 
+from markovx._core.arguments import require
+from markovx._core.errors import DataError
+from markovx._core.labelled import read_numbers
 from markovx._core.palette import STATE_COLOURS
 from markovx._kernels.layout import Floats
 
@@ -33,6 +37,7 @@ def axes_or_new(
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=size or _SIZE, layout="constrained").add_subplot()
+    require(ax, Axes, "ax", "one matplotlib Axes")
     if not ax.has_data():
         ax.set_prop_cycle(color=_cycle())
         ax.spines[:].set_color(ink(0.35))
@@ -103,6 +108,22 @@ def state_legend(ax: Axes, states: Sequence[Hashable]) -> None:
     drawn = legend(ax, patches, blanks, ncols=1 + (len(states) > MOST_NAMES // 2))
     for text, state in zip(drawn.get_texts(), states, strict=True):
         text.set(text=str(state), **PLAIN)
+
+
+def read_pair(value: Any, what: str) -> tuple[float, float]:
+    """Return a place or a step, as two finite numbers."""
+    pair = read_numbers(value, what)
+    if pair.shape != (2,) or not np.isfinite(pair).all():
+        raise DataError(f"{what} is {reprlib.repr(value)}, but must be two finite numbers.")
+    return pair[0], pair[1]
+
+
+def read_positions(positions: Any, names: Iterable[Hashable], what: str) -> Floats:
+    """Return the (x, y) of each name, which is that of a `what`."""
+    require(positions, Mapping, "positions", "a dict of (x, y)")
+    if missing := [name for name in names if name not in positions]:
+        raise DataError(f"positions has no place for {what} {missing[0]!r}. Give each an (x, y).")
+    return np.array([read_pair(positions[name], f"positions[{name!r}]") for name in names])
 
 
 def escaped(name: object) -> str:

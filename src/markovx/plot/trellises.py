@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 
+from markovx._core.arguments import require
 from markovx._core.errors import DataError
 from markovx._core.observations import read_observations
 from markovx.hmm.model import HMM
@@ -45,6 +46,7 @@ def trellis(model: HMM, x: Any, *, ax: Axes | None = None) -> Axes:
     >>> import markovx as mx
     >>> _ = mx.plot.trellis(mx.examples.casino(), "1234566666")
     """
+    require(model, HMM, "model", "an HMM")
     data = read_observations(x, model.emissions.shape)
     if data.is_batch or not 0 < data.n_steps * model.n_states <= MAX_NODES:
         raise DataError(

@@ -40,8 +40,9 @@ def durations(
     if not isinstance(family, Durations):
         raise ModelError(f"This {type(model).__name__} has no durations to draw. Give an HSMM.")
     longest = _reach(family) if longest is None else whole_number(longest, "longest", least=1)
-    ax, edges = axes_or_new(ax), np.arange(longest + 1) + 0.5
-    for row, colour in zip(family.pmf(longest), state_colours(family.n_states), strict=True):
+    rows, ax = family.pmf(longest), axes_or_new(ax)
+    edges = np.arange(longest + 1) + 0.5
+    for row, colour in zip(rows, state_colours(family.n_states), strict=True):
         ax.stairs(row, edges, fill=True, facecolor=(*colour[:3], 0.25), edgecolor=colour, lw=1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="duration (steps)", ylabel="probability", xlim=(edges[0], edges[-1]))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import check_result_size, whole_number
+from markovx._core.arguments import array_of, check_result_size, whole_number
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Floats
 from markovx._core.names import Names, plain
@@ -37,7 +37,7 @@ class Particles(World):
 
     def read(self, belief: Any) -> Belief:
         """Check that a belief is an array of particles."""
-        particles = np.asarray(belief)
+        particles = array_of(belief, "The belief")
         if not (particles.ndim and len(particles)):
             raise DataError(
                 f"The belief is {reprlib.repr(belief)}, but must be an array of states, such as "

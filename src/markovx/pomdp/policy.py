@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import true_or_false, whole_number
+from markovx._core.arguments import items_of, true_or_false, whole_number
 from markovx._core.arrays import packed
 from markovx._core.errors import DataError, ModelError
 from markovx._core.labelled import Floats, read_matrix, read_numbers, shape_of
@@ -36,7 +36,7 @@ class _Nodes(Value):
                 "plan, and an action for each."
             )
         if choices is not None:
-            choices = list(choices)
+            choices = items_of(choices, "choices")
             self._choices = Names(choices, len(choices), "action")
         elif all(type(name) is int and 0 <= name < MOST_ACTIONS for name in listed):
             self._choices = Names(None, max(listed) + 1, "action")
@@ -160,7 +160,7 @@ class AlphaPolicy(_Nodes):
         self._alphas, self._states = read_alphas(alphas, states)
         self._set_actions(actions, choices, len(self._alphas))
         self._minimize = true_or_false(minimize, "minimize")
-        self._later = tuple(later or ())
+        self._later = () if later is None else tuple(items_of(later, "later"))
         for step, policy in enumerate(self._later, 1):
             if not isinstance(policy, AlphaPolicy) or policy._kind() != self._kind():
                 raise ModelError(

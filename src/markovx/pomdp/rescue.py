@@ -36,7 +36,7 @@ def rescue(
     alphas = stages[-1].alphas if stages else np.zeros((1, tables.n_states))
     beliefs, ceiling = np.vstack([tables.initial, witnesses[:_N_WITNESSES]]), alphas + lost
     seconds, started = min(_SHARE_OF_LIMITS * limits.seconds, _MOST_SECONDS), limits.elapsed()
-    room = _SHARE_OF_LIMITS * limits.n_bytes / beliefs.nbytes
+    room = max(_SHARE_OF_LIMITS * limits.n_bytes, 1) / beliefs.nbytes
     for step in range(left):
         spent = max((limits.elapsed() - started) / max(seconds, 1e-9), step / room)
         # After two backups, a stage has as many plans as the one that its successors are in.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
@@ -11,8 +11,10 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import generator_of, positions, require
 from markovx._core.dirichlet import shape_divergence
 from markovx._core.errors import ModelError
+from markovx._core.labelled import read_numbers
 from markovx._core.notebook import Shown
 from markovx._kernels.layout import Floats, Indices
 from markovx.emissions.base import Emissions, Encoded
@@ -62,8 +64,8 @@ class EmissionsPrior(Shown, ABC):
 
     def take(self, states: Sequence[int] | Indices) -> Self:
         """Return the distribution of the states at these positions, which may repeat."""
-        rows = np.asarray(states)
-        return self._with(**{name: array[rows] for name, array in self._by_state().items()})
+        arrays = self._by_state().items()
+        return self._with(**{name: a[positions(states, len(a), "states")] for name, a in arrays})
 
     # The rest is how the algorithms see a prior.
 
@@ -95,23 +97,66 @@ class EmissionsPrior(Shown, ABC):
         return encoded
 
 
-@dataclass(frozen=True, eq=False)
-class BuiltInPrior(EmissionsPrior, Generic[Kind]):
-    """A prior of ours. `form` is emissions with the right states, symbols and features."""
+class CheckedPrior(EmissionsPrior):
+    """The calls of our own priors, which check their arguments."""
 
-    form: Kind = field(repr=False)
+    def updated(self, statistics: Sums, at: Emissions) -> Self:
+        """Return the posterior, given the sums of ``at.statistics``. A state may have no data."""
+        require(statistics, Mapping, "statistics", "a dict, such as Statistics.emissions")
+        if not self._fits(at):
+            raise ModelError("at must be emissions of the kind and the size of the prior's mean().")
+        return self._updated({key: read_numbers(a, key) for key, a in statistics.items()}, at)
 
-    @abstractmethod
-    def expected(self) -> Expected:
-        """Return stand-in emissions whose logs are the expected ones. They do not sum to 1."""
+    def draw(self, rng: np.random.Generator) -> Emissions:
+        """Return random emissions."""
+        return self._draw(generator_of(rng))
+
+    def divergence(self, prior: Self) -> float:
+        """Return the Kullback-Leibler divergence from `prior`, summed over the states."""
+        require(prior, type(self), "prior", f"another {type(self).__name__}")
+        return self._divergence(prior)
 
     def expected_log_emissions(self, observations: Any) -> Floats:
         """Return the expectation of `Emissions.log_emissions`, of shape (T, N)."""
         return self.expected().log_emissions(observations)
 
+    @abstractmethod
+    def _fits(self, at: Emissions) -> bool:
+        """Return whether statistics under these emissions are of the prior's form."""
+
+    @abstractmethod
+    def _updated(self, statistics: Sums, at: Emissions) -> Self: ...
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator) -> Emissions: ...
+
+    @abstractmethod
+    def _divergence(self, prior: Self) -> float: ...
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltInPrior(CheckedPrior, Generic[Kind]):
+    """A prior of ours. `form` is emissions with the right states, symbols and features."""
+
+    form: Kind = field(repr=False)
+
+    def __post_init__(self) -> None:
+        vars(self).update({k: read_numbers(a, k) for k, a in vars(self).items() if k != "form"})
+
+    @abstractmethod
+    def expected(self) -> Expected:
+        """Return stand-in emissions whose logs are the expected ones. They do not sum to 1."""
+
     def take(self, states: Sequence[int] | Indices) -> Self:
         """Return the distribution of the states at these positions, which may repeat."""
         return super().take(states)._with(form=self.form.take(states))
+
+    def _fits(self, at: Emissions) -> bool:
+        base, form = at.base if isinstance(at, Expected) else at, self.form
+        return isinstance(base, type(form)) and (at.n_states, at.shape) == (
+            form.n_states,
+            form.shape,
+        )
 
     def _check(self) -> None:
         for name, array in self._arrays().items():

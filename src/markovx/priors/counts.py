@@ -24,20 +24,17 @@ from markovx.priors.expected import Expected, Shifted, Tabulated
 class _DirichletPrior(BuiltInPrior[Kind]):
     concentrations: Floats
 
-    def updated(self, statistics: Sums, at: Emissions) -> Self:
-        """Return the posterior."""
+    def _updated(self, statistics: Sums, at: Emissions) -> Self:
         return self._with(concentrations=self.concentrations + self._counts(statistics))
 
     def mean(self) -> Kind:
         """Return the emissions with the expected probabilities."""
         return self._of(self._rows.mean())
 
-    def draw(self, rng: np.random.Generator) -> Kind:
-        """Return random emissions."""
+    def _draw(self, rng: np.random.Generator) -> Kind:
         return self._of(self._rows.draw(rng))
 
-    def divergence(self, prior: Self) -> float:
-        """Return the Kullback-Leibler divergence from `prior`."""
+    def _divergence(self, prior: Self) -> float:
         return self._rows.divergence(prior._rows)
 
     @property
@@ -61,13 +58,12 @@ class _DirichletPrior(BuiltInPrior[Kind]):
 class CategoricalPrior(_DirichletPrior[Categorical]):
     """A Dirichlet distribution of each state's symbols, with `concentrations` of shape (N, K)."""
 
-    def updated(self, statistics: Sums, at: Emissions) -> Self:
-        """Return the posterior."""
+    def _updated(self, statistics: Sums, at: Emissions) -> Self:
         if isinstance(at, Categorical) and "edges" in statistics:
             counts = np.zeros(self.concentrations.shape)
             counts[at._matrix.edges()[:2]] = statistics["edges"]
             statistics = {"counts": counts.T}
-        return super().updated(statistics, at)
+        return super()._updated(statistics, at)
 
     def expected(self) -> Expected:
         """Return stand-in emissions whose logs are the expected ones."""
@@ -114,8 +110,7 @@ class PoissonPrior(BuiltInPrior[Poisson]):
     events: Floats
     steps: Floats
 
-    def updated(self, statistics: Sums, at: Emissions) -> Self:
-        """Return the posterior."""
+    def _updated(self, statistics: Sums, at: Emissions) -> Self:
         events, steps = self.events + statistics["counts"], self.steps + statistics["mass"]
         return self._with(events=events, steps=steps)
 
@@ -123,8 +118,7 @@ class PoissonPrior(BuiltInPrior[Poisson]):
         """Return the emissions with the expected rates."""
         return self._of(np.log(self.events))
 
-    def draw(self, rng: np.random.Generator) -> Poisson:
-        """Return random emissions."""
+    def _draw(self, rng: np.random.Generator) -> Poisson:
         return self._of(log_gammas(self.events, rng))
 
     def expected(self) -> Expected:
@@ -133,8 +127,7 @@ class PoissonPrior(BuiltInPrior[Poisson]):
         base = self._of(np.log(self.events) + doubt)
         return Shifted(base, self.events / self.steps * np.expm1(doubt), "feature")
 
-    def divergence(self, prior: Self) -> float:
-        """Return the Kullback-Leibler divergence from `prior`."""
+    def _divergence(self, prior: Self) -> float:
         return gamma_divergence(self.events, self.steps, prior.events, prior.steps)
 
     def _of(self, log_events: Any) -> Poisson:

@@ -98,7 +98,7 @@ class Shifted(Expected):
         self.shifts, self.per = shifts, per
 
     def _tabulate(self, encoded: Encoded, stride: int) -> Floats:
-        table, x = self.base._tabulate(encoded, stride), encoded.reshape(len(encoded), -1)
+        table, x = self.base._tabulate(encoded, stride), np.atleast_2d(encoded.T).T
         shifts, gaps = pad_rows(self.shifts.T, stride, 0.0), np.isnan(x)
         if self.per == "trial":
             table += np.nansum(x, axis=1, keepdims=True) * shifts

@@ -73,8 +73,7 @@ class NormalGamma(_NormalPrior):
 
     variances: Floats
 
-    def updated(self, statistics: Sums, at: Emissions) -> Self:
-        """Return the posterior."""
+    def _updated(self, statistics: Sums, at: Emissions) -> Self:
         moved, offset, surprise, pull = self._moved(statistics, at)
         mass = statistics["mass"]
         scatter = np.maximum(statistics["second"] - mass * offset**2, 0) + pull * surprise**2
@@ -88,8 +87,7 @@ class NormalGamma(_NormalPrior):
         """Return the emissions with the expected means and precisions."""
         return self._of(self.means, self.variances)
 
-    def draw(self, rng: np.random.Generator) -> Gaussian:
-        """Return random emissions."""
+    def _draw(self, rng: np.random.Generator) -> Gaussian:
         variances = self.variances * (self.degrees / 2 / self._gammas(self.degrees / 2, rng))
         noise = rng.standard_normal(self.means.shape) * np.sqrt(variances / self.weights)
         return self._of(self.means + noise, variances)
@@ -99,8 +97,7 @@ class NormalGamma(_NormalPrior):
         shifts = digamma_less_log(self.degrees / 2) - 1 / self.weights
         return Shifted(self.mean(), shifts / 2, "feature")
 
-    def divergence(self, prior: Self) -> float:
-        """Return the Kullback-Leibler divergence from `prior`."""
+    def _divergence(self, prior: Self) -> float:
         ours, theirs = self.degrees / 2, prior.degrees / 2
         spreads = gamma_divergence(ours, ours * self.variances, theirs, theirs * prior.variances)
         squares = (self.means - prior.means) ** 2 / self.variances
@@ -132,8 +129,7 @@ class NormalWishart(_NormalPrior):
     covariances: Floats
     blur: Floats | float = field(default=0.0, repr=False)
 
-    def updated(self, statistics: Sums, at: Emissions) -> Self:
-        """Return the posterior."""
+    def _updated(self, statistics: Sums, at: Emissions) -> Self:
         moved, offset, surprise, pull = self._moved(statistics, at)
         mass = statistics["mass"][:, :1]
         scatter = statistics["second"] - _outer(mass, offset) + _outer(pull, surprise)
@@ -148,8 +144,8 @@ class NormalWishart(_NormalPrior):
         """Return the emissions with the expected means and precisions."""
         return self._of(self.means, self.covariances)
 
-    def draw(self, rng: np.random.Generator) -> Gaussian:
-        """Return random emissions, by Bartlett's decomposition."""
+    def _draw(self, rng: np.random.Generator) -> Gaussian:
+        """By Bartlett's decomposition."""
         triangle = np.tril(rng.standard_normal(self.covariances.shape), -1)
         np.einsum("ndd->nd", triangle)[:] = np.sqrt(2 * self._gammas(self._shapes, rng))
         roots = np.linalg.cholesky(self._scatter) @ np.linalg.inv(triangle).swapaxes(1, 2)
@@ -165,8 +161,7 @@ class NormalWishart(_NormalPrior):
             shifts -= (np.linalg.inv(self.covariances) * self.blur).sum(axis=2)
         return Shifted(self.mean(), shifts.sum(axis=1, keepdims=True) / 2, "step")
 
-    def divergence(self, prior: Self) -> float:
-        """Return the Kullback-Leibler divergence from `prior`."""
+    def _divergence(self, prior: Self) -> float:
         from scipy.special import digamma, gammaln
 
         ours, theirs = self._shapes, prior._shapes

@@ -9,22 +9,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._kernels.layout import Floats, Indices
+from markovx._kernels.layout import Indices
 from markovx.emissions.base import Emissions, Encoded
 from markovx.emissions.family import Sums
 from markovx.emissions.independent import Independent, sums_of_part
-from markovx.priors.base import EmissionsPrior
+from markovx.priors.base import CheckedPrior, EmissionsPrior
 
 
 @dataclass(frozen=True, eq=False)
-class IndependentPrior(EmissionsPrior):
+class IndependentPrior(CheckedPrior):
     """The distribution of `Independent` emissions. `parts` has that of each of their parts."""
 
     parts: tuple[EmissionsPrior, ...]
     features: Sequence[Hashable] | None
 
-    def updated(self, statistics: Sums, at: Emissions) -> Self:
-        """Return the posterior."""
+    def _updated(self, statistics: Sums, at: Emissions) -> Self:
         assert isinstance(at, Independent)
         pairs = enumerate(zip(self.parts, at.parts, strict=True))
         parts = (part.updated(sums_of_part(statistics, i), own) for i, (part, own) in pairs)
@@ -34,25 +33,22 @@ class IndependentPrior(EmissionsPrior):
         """Return each part's mean."""
         return self._of(part.mean() for part in self.parts)
 
-    def draw(self, rng: np.random.Generator) -> Independent:
-        """Return random emissions."""
+    def _draw(self, rng: np.random.Generator) -> Independent:
         return self._of(part.draw(rng) for part in self.parts)
 
     def expected(self) -> Independent:
         """Return stand-in emissions whose logs are the expected ones."""
         return self._of(part.expected() for part in self.parts)
 
-    def expected_log_emissions(self, observations: Any) -> Floats:
-        """Return the expectation of `Emissions.log_emissions`, of shape (T, N)."""
-        return self.expected().log_emissions(observations)
-
-    def divergence(self, prior: Self) -> float:
-        """Return the Kullback-Leibler divergence from `prior`."""
+    def _divergence(self, prior: Self) -> float:
         return sum(a.divergence(b) for a, b in zip(self.parts, prior.parts, strict=True))
 
     def take(self, states: Sequence[int] | Indices) -> Self:
         """Return the distribution of the states at these positions, which may repeat."""
         return self._with(parts=tuple(part.take(states) for part in self.parts))
+
+    def _fits(self, at: Emissions) -> bool:
+        return isinstance(at, Independent) and len(at.parts) == len(self.parts)
 
     def _is_exchangeable(self) -> bool:
         return all(part._is_exchangeable() for part in self.parts)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovx._core.arguments import check_result_size
+from markovx._core.arguments import check_result_size, one_or_more
 from markovx._core.bayes import Beliefs, Counted, Values, mean_of, posterior_of
 from markovx._core.dirichlet import Dirichlet
 from markovx._core.em import Limits, Run
@@ -162,7 +162,7 @@ class Learner:
         given: Any,
         fixed: str | Iterable[str],
     ) -> None:
-        tree, fixed = model._tree, frozenset([fixed] if isinstance(fixed, str) else fixed or ())
+        tree, fixed = model._tree, frozenset(one_or_more(fixed, "fixed"))
         require_steps(data, weights)
         data = kept_encoded(data, tree.parameters.emissions)
         self._model, self._prior = model, prior_of(tree, data, weights, given, fixed)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovx._core.arguments import one_or_more
 from markovx._core.em import Limits, Run, Score
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
@@ -109,7 +110,7 @@ class Updates:
     def __init__(
         self, tree: Tree, family: Family[Any], fixed: str | Iterable[str], smoothing: Any
     ) -> None:
-        self.tree, self.fixed = tree, frozenset([fixed] if isinstance(fixed, str) else fixed or ())
+        self.tree, self.fixed = tree, frozenset(one_or_more(fixed, "fixed"))
         smoothed = [*PARTS, "emissions"]
         baum_welch.check_names(self.fixed, [*smoothed, "durations", *family.separable], "fixed")
         by_part = (

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.arguments import one_of
+from markovx._core.arguments import one_of, one_or_more
 from markovx._core.em import Score
 from markovx._core.observations import Observations
 from markovx._kernels.layout import Floats
@@ -99,8 +99,7 @@ class SemiMarkovEM:
         labels: NDArray[Any] | None = None,
     ) -> None:
         choices = [*PARTS, "durations", *sorted(family.separable)]
-        names = [fixed] if isinstance(fixed, str) else fixed or ()
-        self._fixed = {one_of(name, choices, "fixed") for name in names}
+        self._fixed = {one_of(name, choices, "fixed") for name in one_or_more(fixed, "fixed")}
         self._smoothing = 0.0
         if isinstance(smoothing, Mapping):
             check_names(smoothing, [*PARTS, "durations"], "smoothing")
