@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 from markovx._core.errors import DataError
-from markovx._core.frames import is_frame, is_series, to_array
+from markovx._core.frames import to_array
+from markovx._core.kinds import is_frame, is_series
 from markovx._core.sequences import Sequences
 
 

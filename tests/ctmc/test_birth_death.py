@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import markovx as mx
 from markovx import Rate
-from markovx.ctmc import birth_death, ladder, polynomials
+from markovx.ctmc import birth_death, ladder, polynomials, walker
 
 n = Polynomial([0, 1])
 POSITIVE, NULL, TRANSIENT = "positive recurrent", "null recurrent", "transient"
@@ -185,7 +185,7 @@ def test_samples_follow_the_distribution_past_any_first_cut(birth):
 
 @pytest.mark.parametrize("up", [0.7, lambda n: 0.7])
 def test_a_walk_is_sampled_across_stretches(monkeypatch, up):
-    monkeypatch.setattr(ladder, "_STRETCH", 50)
+    monkeypatch.setattr(walker, "_STRETCH", 50)
     paths = mx.RandomWalk(up, 0.1).sample(1_000, start=40, count=200, rng=0)
     assert paths[:, 0].tolist() == [40] * 200
     assert_allclose(np.bincount(np.diff(paths).ravel() + 1) / 199_800, [0.1, 0.2, 0.7], atol=4e-3)
@@ -200,7 +200,7 @@ def test_a_plain_function_is_called_only_near_the_paths():
 
 
 def test_endless_samples_are_refused(monkeypatch):
-    for module in (birth_death, ladder):
+    for module in (birth_death, ladder, walker):
         monkeypatch.setattr(module, "MAX_STATES", 1 << 12)
     with pytest.raises(mx.ModelError, match="near state 4,096"):
         mx.BirthDeath(Rate([1, 0, 1]), 0).sample(100, rng=0)

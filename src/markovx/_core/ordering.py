@@ -15,11 +15,9 @@ from numpy.typing import NDArray
 
 from markovx._core.errors import DataError
 
-_DIGITS = re.compile(r"[0-9]+")
 # The dash is a sign in "day -2", and a hyphen in "visit-2".
 _MINUS = r"(?:(?<![^\s=(])-)"
 _NUMBER = re.compile(rf"{_MINUS}?[0-9]+")
-_WHOLE_NUMBER = re.compile(rf"{_MINUS}?(?<![0-9.,])[0-9]+")
 _NEGATIVE_DECIMAL = re.compile(rf"{_MINUS}[0-9]*[.,][0-9]")
 _TWELVE_O_CLOCK = re.compile(r"(?<![0-9:.])12(?=([:.][0-9]+)*\s*[ap]\.?m\b)", re.IGNORECASE)
 _YEAR_OR_HOUR_FIRST = re.compile(r"[0-9]{4}\D|[0-9]{1,2}:[0-9]{2}\b")
@@ -82,8 +80,7 @@ def _as_times(texts: list[str]) -> NDArray[Any] | None:
 
 def _by_pattern(texts: list[str]) -> NDArray[Any] | None:
     """Rank texts that differ only in one number, or in the numbers of a time."""
-    # Digits after a point keep their width in the pattern: ".5" and ".25" are not 5 and 25.
-    if len({_DIGITS.sub(_zeros, _WHOLE_NUMBER.sub("0", text)) for text in texts}) > 1:
+    if len({_NUMBER.sub(_zeros, text) for text in texts}) > 1:
         return None
     if any(map(_NEGATIVE_DECIMAL.search, texts)):
         return None
@@ -95,5 +92,6 @@ def _by_pattern(texts: list[str]) -> NDArray[Any] | None:
     return np.array([places[key] for key in keys])
 
 
-def _zeros(digits: re.Match[str]) -> str:
-    return "0" * len(digits[0])
+def _zeros(number: re.Match[str]) -> str:
+    """Blank a number. After a point it keeps its width: ".5" and ".25" are not 5 and 25."""
+    return "0" * (len(number[0]) if number.string.endswith((".", ","), 0, number.start()) else 1)

@@ -17,10 +17,11 @@ from markovx._core.arrays import from_items, same_values
 from markovx._core.batches import Labels, concatenate, read_lengths, read_sequence
 from markovx._core.coded import Coded
 from markovx._core.errors import DataError, ModelError
-from markovx._core.frames import build_frame, free_name, read_coded, read_columns
+from markovx._core.frames import read_coded, read_columns
 from markovx._core.grouping import Origin, group_rows
 from markovx._core.kinds import is_frame
 from markovx._core.names import Names
+from markovx._core.new_frames import build_frame, free_name
 from markovx._core.notebook import MAX_PARTS, Shown
 
 

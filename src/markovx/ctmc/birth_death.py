@@ -22,11 +22,12 @@ from markovx.chain.model import MarkovChain
 from markovx.chain.solvers import AbsorbingSystem
 from markovx.ctmc import polynomials, recurrence
 from markovx.ctmc.generator import row_sums
-from markovx.ctmc.ladder import MAX_STATES, Ladder, Walker, doublings
+from markovx.ctmc.ladder import MAX_STATES, Ladder, doublings
 from markovx.ctmc.model import CTMC
 from markovx.ctmc.paths import BYTES_PER_JUMP, simulate
 from markovx.ctmc.rate import AnyRate
 from markovx.ctmc.transient import read_times
+from markovx.ctmc.walker import Walker
 
 if TYPE_CHECKING:
     from markovx._core.sampling import Seed

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from markovx._core.arguments import check_result_size
-from markovx._core.frames import build_frame
 from markovx._core.labelled import Floats
+from markovx._core.new_frames import build_frame
 from markovx._core.notebook import Shown
 from markovx._core.progress import progress
 from markovx._core.sampling import Positions

@@ -14,7 +14,8 @@ import pandas as pd
 
 from markovx._core.arguments import true_or_false
 from markovx._core.errors import DataError
-from markovx._core.frames import free_name, get_column
+from markovx._core.frames import get_column
+from markovx._core.new_frames import free_name
 from markovx._core.sequences import Sequences, listed
 from markovx.distributed.partitions import Job, Partitions, tasks
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.frames import build_frame
+from markovx._core.new_frames import build_frame
 from markovx._core.notebook import Shown
 from markovx._kernels.graph_types import Sites
 from markovx._kernels.layout import Floats, Indices
