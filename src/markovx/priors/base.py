@@ -105,7 +105,13 @@ class CheckedPrior(EmissionsPrior):
         require(statistics, Mapping, "statistics", "a dict, such as Statistics.emissions")
         if not self._fits(at):
             raise ModelError("at must be emissions of the kind and the size of the prior's mean().")
-        return self._updated({key: read_numbers(a, key) for key, a in statistics.items()}, at)
+        sums = {
+            k: a if type(a) is np.ndarray else read_numbers(a, k) for k, a in statistics.items()
+        }
+        try:
+            return self._updated(sums, at)
+        except (LookupError, ValueError) as error:
+            raise ModelError("statistics must be the sums of at's family.") from error
 
     def draw(self, rng: np.random.Generator) -> Emissions:
         """Return random emissions."""
