@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import markovx as mx
@@ -68,3 +69,14 @@ def test_a_blurred_start_rules_nothing_out():
     *_, (start,) = _Path(truth, search).waves(problem, np.random.default_rng(0), blur=True)
     assert_allclose(start.emissions.probabilities, np.eye(4) / 2 + 1 / 8, atol=0.04)
     assert_allclose(start.transitions, truth.transitions / 2 + 1 / 8)
+
+
+@pytest.mark.parametrize("fit", [mx.HMM.fit, mx.HMM.fit_variational])
+@pytest.mark.parametrize("seed", [110, 112, 115])
+def test_states_that_share_their_symbols_are_found(seed, fit):
+    rng = np.random.default_rng(seed)
+    stay = rng.choice([0, 0, 0.5])
+    moves = 0.97 * (stay * np.eye(3) + (1 - stay) * rng.dirichlet([0.2] * 3, 3)) + 0.01
+    truth = mx.HMM([1 / 3] * 3, moves, mx.emissions.Categorical(rng.dirichlet([0.5] * 20, 3)))
+    x = truth.sample(3000, rng=seed).observations
+    assert fit(x, 3, mx.emissions.Categorical, rng=seed).log_likelihood > truth.log_likelihood(x)

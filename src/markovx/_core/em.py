@@ -31,8 +31,8 @@ Others = TypeVar("Others")
 
 MAX_ITER = 3000
 TOLERANCE = 1e-8
+FIRST_ROUND = 6  # iterations; each later round has twice as many
 
-_FIRST_ROUND = 6  # iterations; each later round has twice as many
 _LONGEST_ROUND = 48
 _FINALISTS = 2
 _PLAIN_ITERATIONS = 18  # before any momentum, so that it does not choose the optimum
@@ -206,6 +206,7 @@ def race(
     waves: Iterable[Iterable[Model]],
     limits: Limits,
     advance: Callable[[list[Run[Model, Statistics]], int], None] = _one_by_one,
+    first_round: int = FIRST_ROUND,
 ) -> Run[Model, Statistics]:
     """Return the best run. Waves of starts race in turn, until two runs reach the best optimum.
 
@@ -215,7 +216,7 @@ def race(
     with progress(None, "Fitting", "round") as report:
         for starts in waves:
             runs = [Run(problem, start, limits) for start in starts]
-            n_iterations = _FIRST_ROUND
+            n_iterations = first_round
             while not all(run.is_over for run in runs):
                 advance(runs, n_iterations)
                 report(len(runs))

@@ -23,7 +23,14 @@ from markovx.hmm.counting import fit_emissions
 from markovx.hmm.model import HMM
 from markovx.hmm.regroup import regroup
 from markovx.hmm.side_by_side import race_models
-from markovx.hmm.starts import SMOOTHING, Recipe, counted_emissions, find_each, recipes
+from markovx.hmm.starts import (
+    SMOOTHING,
+    Recipe,
+    counted_emissions,
+    diffuse_start,
+    find_each,
+    recipes,
+)
 from markovx.hmm.training_data import (
     EncodedData,
     RawChunks,
@@ -40,6 +47,8 @@ MAX_CELLS = 1 << 27  # states times the numbers in one state's emissions
 
 _LEAST_WAVE, _GREATEST_WAVE, _MOST_WAVES = 4, 16, 4
 _SAMPLE_STEPS = 1 << 16
+# Diffuse starts take long to show their worth, so they race apart, with a longer first round.
+_N_DIFFUSE, _DIFFUSE_ROUND, _DIFFUSE_LIMITS = 8, 30, Limits(150, 1e-6)
 
 
 def survey(
@@ -137,6 +146,18 @@ class Search:
         wave, turns = partial(ergodic_starts, family, self.blank, steps, n), cycle(ways)
         return (wave(list(islice(turns, size)), rng) for size in sizes)
 
+    def all_waves(self, rng: np.random.Generator) -> Iterator[Iterator[HMM]]:
+        """Return the same. Where emissions are probabilities, the best diffuse start joins them."""
+        waves, count = self.waves(rng), self._restarts // 2 if self._restarts else _N_DIFFUSE
+        has_choices = self.topology == "ergodic" and self.n_states > 1
+        if not (count and has_choices and self.family.softness):
+            return waves
+        problem = LeapingBaumWelch(*self.sample, Updates(self.family, (), SMOOTHING))
+        form = self.family, self.blank, self.sample[0].values, self.n_states
+        starts = (diffuse_start(*form, rng) for _ in range(count))
+        winner = race_models(problem, [starts], _DIFFUSE_LIMITS, _DIFFUSE_ROUND)
+        return chain([chain(next(waves), [winner.model])], waves)
+
     def _wave_sizes(self, size: int, count: int) -> list[int]:
         if self.n_states == 1:
             return [1]
@@ -162,7 +183,7 @@ def fit(
     problem = trial = LeapingBaumWelch(search.data, search.weights, updates)
     if search.is_sampled:
         trial = LeapingBaumWelch(*search.sample, Updates(family, (), SMOOTHING))
-    run = race_models(trial, search.waves(rng), limits)
+    run = race_models(trial, search.all_waves(rng), limits)
     if topology == "ergodic":
         run = regroup(run, trial, search, limits, rng, blur=trial is problem)
     n_parameters = updates.n_parameters(run.start)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovx._core.em import Extrapolating, Limits, Run, Score, race
+from markovx._core.em import FIRST_ROUND, Extrapolating, Limits, Run, Score, race
 from markovx._kernels.layout import Floats
 from markovx.emissions.base import Emissions
 from markovx.emissions.joining import join
@@ -31,7 +31,10 @@ _MOST_PARAMETERS = 1 << 14  # of one model's emissions
 
 
 def race_models(
-    problem: BaumWelch, waves: Iterable[Iterable[HMM]], limits: Limits
+    problem: BaumWelch,
+    waves: Iterable[Iterable[HMM]],
+    limits: Limits,
+    first_round: int = FIRST_ROUND,
 ) -> Run[HMM, Statistics]:
     """Return the best run, as `race` does. No wave may be larger than the first."""
     later = iter(waves)
@@ -39,10 +42,11 @@ def race_models(
     leaders = list(islice(first, _MOST_RIVALS + 1))
     small = problem.small_data(leaders[0])
     if small is None or not _can_line_up(problem, leaders):
-        return race(problem, chain([chain(leaders, first)], later), limits)
+        return race(problem, chain([chain(leaders, first)], later), limits, first_round=first_round)
     together = _SideBySide(problem, small)
     rivals = map(together.line_up, chain([leaders], map(list, later)))
-    return race(together, rivals, limits, together.advance).recast(problem, _Rival.model)
+    winner = race(together, rivals, limits, together.advance, first_round)
+    return winner.recast(problem, _Rival.model)
 
 
 def _can_line_up(problem: BaumWelch, starts: Sequence[HMM]) -> bool:

@@ -8,11 +8,15 @@ The clustering asks a family only for likelihoods and updates, so it serves ever
 begins with too many clusters, and drops those that the rest can best stand in for. Windows that
 are still badly explained then seed new clusters, which have to earn their place likewise.
 On small data many starts go at once, their clusters side by side in one set of emissions.
+
+Clusters of symbols are the symbols themselves, so they miss states that share their symbols and
+differ in what comes next. EM finds those from diffuse starts, whose states are all nearly alike.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from math import ceil, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +29,7 @@ from markovx.emissions.family import Family
 from markovx.hmm.counting import Labeller, count_moves, fit_emissions
 from markovx.hmm.engine import log_table
 from markovx.hmm.model import HMM
+from markovx.hmm.training_data import EncodedData
 
 SMOOTHING = 0.01
 """Pseudo-counts that keep a start, or a fit to a sample, from ruling anything out."""
@@ -34,6 +39,7 @@ _CELLS = 1 << 18  # steps times clusters
 _MOST_WINDOWS = 2048
 _LEAST_WINDOWS_PER_CLUSTER = 8
 _FEW_STATES = 3  # so few that the first seeds will not miss one in start after start
+_STEPS_PER_OUTCOME = 4
 _WORST_SCORE = -1e100
 
 
@@ -68,6 +74,20 @@ def counted_start(
     starts, moves = count_moves(data, weights, labels, n)
     emissions = counted_emissions(family, near, data, weights, labels.__getitem__)
     return HMM(starts + 1 / n, moves + 1 / n, emissions, normalize=True)
+
+
+def diffuse_start(
+    family: Family[Any], blank: Emissions, steps: Encoded, n_states: int, rng: np.random.Generator
+) -> HMM:
+    """Return a start whose states each fit some random steps, and so differ only by chance."""
+    outcomes = (family.n_parameters(blank) + 1) / prod(blank.shape)  # of one feature
+    size = min(ceil(_STEPS_PER_OUTCOME * outcomes), len(steps))
+    drawn = steps[rng.integers(len(steps), size=size * n_states)]
+    data, labels = EncodedData(drawn, np.array([len(drawn)]), str), np.arange(len(drawn)) // size
+    gentle, copies = family.smoothed(SMOOTHING), blank.take([0] * n_states)
+    emissions = fit_emissions(gentle, copies, data, None, labels.__getitem__, 0.2 / n_states)
+    moves = rng.dirichlet(np.full(n_states, 5.0), size=n_states)
+    return HMM(np.full(n_states, 1 / n_states), moves, emissions)
 
 
 def recipes(lengths: Indices, n_states: int) -> list[Recipe]:

@@ -63,6 +63,6 @@ def starts(
         return counter.expect_under(start)
 
     first = [] if prior.is_exchangeable else [counter.expect_under(believed)]
-    for wave in search.waves(rng):
+    for wave in search.all_waves(rng):
         yield (posterior_of(prior, counts) for counts in chain(first, map(counted, wave)))
         first = []

@@ -119,7 +119,7 @@ def fit(
         return form.starts(model, path, data, is_ergodic=is_ergodic)
 
     def starts() -> Iterator[HSMM]:
-        best = race_models(plain, search.waves(rng), _SEARCH)
+        best = race_models(plain, search.all_waves(rng), _SEARCH)
         yield from near((regroup(best, plain, search, _SEARCH, rng) if is_ergodic else best).model)
         # The HMM's optimum need not be near the HSMM's, so the others are left rough.
         while True:
