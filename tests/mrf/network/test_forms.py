@@ -76,6 +76,17 @@ def test_rounding_to_single_precision_breaks_no_symmetry(isa, monkeypatch, field
     assert_allclose(beliefs(poised(field), 1e-8).shares, wanted.shares, atol=1e-7)
 
 
+@pytest.mark.parametrize("tolerance", [1e-12, 1e-8, 1e-5, 1e-3])
+@pytest.mark.parametrize(
+    ("shape", "labels", "beta"), [((14, 14, 14), 4, 12), ((100, 100), 3, 25), ((100, 100), 2, 25)]
+)
+def test_a_cold_lattice_without_a_field_stays_uniform(isa, shape, labels, beta, tolerance):
+    model = mx.Potts(shape, labels, beta, True).to_mrf()
+    found = model.marginals(method="bp", tolerance=tolerance, damping=0)
+    assert found.converged
+    assert_allclose(found.probabilities, 1 / labels, rtol=1e-12)
+
+
 def test_corrections_that_run_out_of_iterations_say_so(monkeypatch):
     model = pairwise(random_edges(150, 201), 5, strength=0.7)
     monkeypatch.setattr(propagation, "_TWO_STAGE_ENTRIES", 0)

@@ -27,6 +27,7 @@ _ODDS_SPREAD = 50.0
 _SINGLE_SPREAD = 30.0
 _SINGLE_TOLERANCE = 1e-5  # and coarser, which is far above single precision's rounding
 _CORRECTED_TOLERANCE = 1e-9  # and coarser, which corrections of the usual size can reach
+_DOUBLE_TOLERANCE = 1e-12  # which is as far above double precision's
 _TWO_STAGE_ENTRIES = 1 << 17  # from which single precision first repays a second layout
 _SCALED_SPREAD = 600.0  # a weight below exp(-708) would be taken for a zero
 
@@ -55,6 +56,7 @@ def propagate(
     prior, peaks, spread, _ = level(product.unary_logs(), tables.firsts)
     constant = product.constant + float(peaks.sum())
     spread, is_rough = max(spread, product.spread), tolerance >= _SINGLE_TOLERANCE and not measure
+    is_field_sparse = np.count_nonzero(prior < -_SINGLE_TOLERANCE) < tables.n_variables
 
     def iterate(form: Form, within: float, count: int, most: int) -> tuple[int, bool]:
         settled = False
@@ -65,19 +67,26 @@ def propagate(
         return count, settled
 
     def run(form: Form) -> Beliefs:
-        if not isinstance(form, Singles) or is_rough:
+        # Without a field, uniform messages may be a fixed point so unstable that rounding tips it
+        # within one round. Full damping tests them without moving them.
+        if not isinstance(form, Singles):
+            if is_field_sparse and form.send(1.0, min(tolerance, _DOUBLE_TOLERANCE)):
+                return report(form, 1, True)
+            return finish(form, 0)
+        if is_field_sparse and form.send(1.0, _SINGLE_TOLERANCE):
+            raise OutOfRangeError
+        if is_rough:
             return finish(form, 0)
         count, settled = iterate(form, max(tolerance, _SINGLE_TOLERANCE), 0, max_iter - 1)
-        if count <= 1:
-            # Uniform messages may be an unstable fixed point, which rounding must not tip.
-            raise OutOfRangeError
         if settled and tolerance >= _CORRECTED_TOLERANCE and not (maximize or measure):
             with suppress(OutOfRangeError):
                 return finish(form.corrected(), count)
         return finish(form.widened(prior, spread), count)
 
     def finish(form: Form, count: int) -> Beliefs:
-        count, settled = iterate(form, tolerance, count, max_iter)
+        return report(form, *iterate(form, tolerance, count, max_iter))
+
+    def report(form: Form, count: int, settled: bool) -> Beliefs:
         logs, peaks, *_ = level(form.log_beliefs(), tables.firsts)
         shares = np.exp(logs, out=logs)
         totals = normalize(shares, tables.firsts)
