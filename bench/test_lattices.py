@@ -122,6 +122,27 @@ def test_graph_cut(row, noise):
     row.expect_speedup(2)
 
 
+@pytest.mark.parametrize("seeds", ["scattered", "strokes"])
+def test_seeded_cut(row, seeds):
+    """Extra: binary graph cut from seeds, 512²."""
+    rng, shape = np.random.default_rng(0), (512, 512)
+    if seeds == "scattered":
+        spins, is_seed = 2 * blobs(rng, shape, 2, size=10) - 1, rng.random(shape) < 0.002
+    else:
+        radii = np.hypot(*np.indices(shape) - 250)
+        spins, is_seed = np.where(radii < 140, 1, -1), (radii < 30) | (radii > 240)
+    image, field = rng.normal(spins, 0.5), 100.0 * spins * is_seed
+    bonds = np.exp([-((np.roll(image, -1, axis) - image) ** 2) for axis in range(2)])
+
+    def model():
+        return mx.Ising(shape, 1, False, coupling=bonds, field=field)
+
+    best = row.ours(lambda: model().map(), units=field.size, unit="site")
+    theirs = row.peer("PyMaxflow", peers.pymaxflow_cut(field, bonds))
+    assert best.energy == pytest.approx(model().energy(theirs), rel=1e-11)
+    row.expect_speedup(2)
+
+
 def test_alpha_expansion(row):
     """Alpha-expansion, 512², 8 labels."""
     field = noisy_regions(512, 8)

@@ -94,13 +94,15 @@ def numpy_beliefs(field, beta, damping, iterations):
 
 
 def pymaxflow_cut(field, coupling):
-    """Find the Ising ground state of an open lattice."""
+    """Find the Ising ground state of an open lattice, with one coupling or one for each bond."""
 
     def call():
         graph = maxflow.Graph[float](field.size, 2 * field.size)
         sites = graph.add_grid_nodes(field.shape)
-        onward = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0]])
-        graph.add_grid_edges(sites, coupling, structure=onward, symmetric=True)
+        down = np.array([[0, 0, 0], [0, 0, 0], [0, 1, 0]])
+        ways = zip(coupling, [down, down.T], strict=True) if np.ndim(coupling) else None
+        for weights, onward in ways or [(coupling, down + down.T)]:
+            graph.add_grid_edges(sites, weights, structure=onward, symmetric=True)
         graph.add_grid_tedges(sites, np.maximum(-field, 0), np.maximum(field, 0))
         graph.maxflow()
         return 2 * graph.get_grid_segments(sites).view(np.int8) - 1

@@ -27,11 +27,13 @@ def test_a_cut_with_one_way_costs_and_ties(seed):
 
 
 @pytest.mark.parametrize(("shape", "periodic"), [((61, 47), True), ((12, 13, 14), False)])
-def test_long_paths_against_scipy(shape, periodic):
+@pytest.mark.parametrize("share", [1, 0.01])
+def test_long_paths_against_scipy(shape, periodic, share):
     rng = np.random.default_rng(0)
     graph = Graph.of_lattice(shape, [periodic] * len(shape), [1.0] * len(shape))
     n, tails = graph.n_sites, graph.heads[graph.sisters]
     gains, costs = rng.integers(-20, 21, n), rng.integers(0, 30, len(tails))
+    gains *= (rng.random(n) < share) * round(1 / share)
     rows = np.r_[tails, np.full(n, n), np.arange(n)]
     columns = np.r_[graph.heads, np.arange(n), np.full(n, n + 1)]
     capacities = np.r_[costs, gains.clip(0), (-gains).clip(0)].astype(np.int32)
@@ -39,6 +41,14 @@ def test_long_paths_against_scipy(shape, periodic):
     chosen = best_subset(graph, gains * 1.0, costs * 1.0)
     profit = gains[chosen].sum() - costs[chosen[tails] & ~chosen[graph.heads]].sum()
     assert profit == gains.clip(0).sum() - maximum_flow(network, n, n + 1).flow_value
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_path_through_every_site(sign):
+    bonds, field = np.linspace(2, 3, 200), np.zeros(200)
+    bonds[150], field[[0, -1]] = 1, [9 * sign, -9 * sign]
+    best = mx.Ising(200, 1, False, coupling=[bonds], field=field).map()
+    assert best.assignment.tolist() == [sign] * 151 + [-sign] * 49
 
 
 SHAPES = [

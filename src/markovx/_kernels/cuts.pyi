@@ -13,7 +13,7 @@ def cut(
 ) -> None:
     """Send a maximum flow, and mark the sites that the excess left over can reach.
 
-    `layout` is a graph, or a lattice's shape. `scratch` has ``7 * (n_sites + 1)`` entries.
+    `layout` is a graph, or a lattice's shape. `scratch` has ``8 * (n_sites + 1)`` entries.
     """
 
 def pose_expansion(

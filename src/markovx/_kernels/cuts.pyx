@@ -73,7 +73,9 @@ cdef struct Network:
     uint8_t* is_active
     Queue active
     Queue orphans
+    int32_t* path  # the source's sites from the start, and the sink's from the end
     int32_t time
+    bint is_sparse  # whether so many sites start free that short paths repay more work
 
 
 cdef inline void push(Queue* queue, int32_t site) noexcept nogil:
@@ -201,32 +203,34 @@ cdef inline void start_lattice(const Lattice* lattice, Network* net) noexcept no
     for axis in range(degree // 2):
         stride = lattice.near[2 * axis + 1]
         for site in range(stride, n - stride):
-            marks[site] |= (trees[site - stride] != SOURCE) | (trees[site + stride] != SOURCE)
+            marks[site] |= trees[site - stride] != trees[site]
+            marks[site] |= trees[site + stride] != trees[site]
 
 
-cdef inline double room_above(
-    const Layout* layout, const Network* net, int32_t site, uint8_t tree, double flow
+cdef inline int32_t climb(
+    const Layout* layout, const Network* net, int32_t site, uint8_t tree, double* flow
 ) noexcept nogil:
-    while net.nodes[site].arc != ROOT:
-        flow = min(flow, room_inward(net, to_parent(layout, net, site), tree))
-        site = net.nodes[site].parent
-    return min(flow, abs(net.excess[site]))
+    """Return a site's parent, and hold `flow` to what the arc between them can take."""
+    flow[0] = min(flow[0], room_inward(net, to_parent(layout, net, site), tree))
+    return net.nodes[site].parent
 
 
-cdef inline void send_above(
-    const Layout* layout, Network* net, int32_t site, uint8_t tree, double flow
+cdef inline void send_down(
+    const Layout* layout, Network* net, int32_t root, const int32_t* top, const int32_t* stop,
+    uint8_t tree, double flow,
 ) noexcept nogil:
+    """Send along one tree's part of a path, from the root, so that orphans come in that order."""
     cdef Link link
     cdef double upward = -flow if tree == SOURCE else flow
-    while net.nodes[site].arc != ROOT:
-        link = to_parent(layout, net, site)
+    net.excess[root] += upward
+    if net.excess[root] == 0:
+        disown(net, root)
+    while top != stop:
+        top += -1 if tree == SOURCE else 1
+        link = to_parent(layout, net, top[0])
         send(net, link, upward)
         if room_inward(net, link, tree) == 0:
-            disown(net, site)
-        site = link.head
-    net.excess[site] += upward
-    if net.excess[site] == 0:
-        disown(net, site)
+            disown(net, top[0])
 
 
 cdef inline int32_t depth_of(Network* net, int32_t start) noexcept nogil:
@@ -274,12 +278,25 @@ cdef inline void adopt(
 cdef inline void augment(
     const Layout* layout, Network* net, int32_t tail, Link bridge
 ) noexcept nogil:
-    cdef int32_t site
-    cdef double flow = room_above(layout, net, tail, SOURCE, net.capacities[bridge.forth])
-    flow = room_above(layout, net, bridge.head, SINK, flow)
+    cdef int32_t site, head = bridge.head
+    cdef int32_t* left = net.path
+    cdef int32_t* right = net.path + net.n_sites
+    cdef double flow = net.capacities[bridge.forth], drained = flow
+    # Each step waits for a load, so the two trees are climbed at once, and only once.
+    while (net.nodes[tail].arc != ROOT) & (net.nodes[head].arc != ROOT):
+        left[0], right[0], left, right = tail, head, left + 1, right - 1
+        tail = climb(layout, net, tail, SOURCE, &flow)
+        head = climb(layout, net, head, SINK, &drained)
+    while net.nodes[tail].arc != ROOT:
+        left[0], left = tail, left + 1
+        tail = climb(layout, net, tail, SOURCE, &flow)
+    while net.nodes[head].arc != ROOT:
+        right[0], right = head, right - 1
+        head = climb(layout, net, head, SINK, &drained)
+    flow = min(flow, drained, net.excess[tail], -net.excess[head])
     send(net, bridge, flow)
-    send_above(layout, net, tail, SOURCE, flow)
-    send_above(layout, net, bridge.head, SINK, flow)
+    send_down(layout, net, tail, left, net.path, SOURCE, flow)
+    send_down(layout, net, head, right, net.path + net.n_sites, SINK, flow)
     net.time += 1
     while net.orphans.first != net.orphans.end:
         site = pop(&net.orphans)
@@ -287,6 +304,19 @@ cdef inline void augment(
             adopt(layout, net, site, SOURCE)
         else:
             adopt(layout, net, site, SINK)
+
+
+cdef inline bint is_shortcut(const Network* net, Node node, Link link, uint8_t tree) noexcept nogil:
+    """Return whether `node` would bring the head of `link` nearer to a root.
+
+    Its ancestors have a later stamp or less depth, so this closes no loop.
+    """
+    cdef Node other = net.nodes[link.head]
+    return (
+        (other.stamp <= node.stamp)
+        & (other.depth > node.depth + 1)
+        & (room_outward(net, link, tree) > 0)
+    )
 
 
 cdef inline Link grow(
@@ -302,9 +332,25 @@ cdef inline Link grow(
             if net.trees[link.head] != FREE:
                 return link
             net.trees[link.head] = tree
-            net.nodes[link.head] = Node(link.back, site, node.stamp, node.depth + 1)
             activate(net, link.head)
+        elif not (net.is_sparse and is_shortcut(net, node, link, tree)):
+            continue
+        net.nodes[link.head] = Node(link.back, site, node.stamp, node.depth + 1)
     return Link(-1, 0, 0)
+
+
+cdef inline void activate_roots(Network* net) noexcept nogil:
+    """Queue the marked roots. The cut is the edge of the source's tree, so it may grow alone."""
+    cdef int32_t site, n_free = 0, n = net.n_sites
+    cdef const uint8_t* trees = net.trees
+    for site in range(n):
+        n_free += trees[site] == FREE
+    net.is_sparse = n_free > n * 0.4
+    cdef uint8_t growing = SOURCE | SINK if net.is_sparse else SOURCE
+    for site in range(n):
+        net.is_active[site] &= (trees[site] & growing) != 0
+        net.active.items[net.active.end] = site
+        net.active.end += net.is_active[site]
 
 
 cdef int saturate(Layout layout, Network network) except -1 nogil:
@@ -315,11 +361,7 @@ cdef int saturate(Layout layout, Network network) except -1 nogil:
         start_listed(&layout, net)
     else:
         start_lattice(&layout, net)
-    for site in range(net.n_sites):
-        # The cut is the edge of the source's tree, so only that tree has to be grown in full.
-        net.is_active[site] &= net.trees[site] == SOURCE
-        net.active.items[net.active.end] = site
-        net.active.end += net.is_active[site]
+    activate_roots(net)
     while net.active.first != net.active.end:
         site = pop(&net.active)
         while net.trees[site] != FREE:
@@ -355,8 +397,10 @@ def cut(layout, capacities, excess, chosen, scratch):
         trees=bytes_of(chosen),
         active=Queue(room + 4 * (n + 1LL), n + 1, 0, 0),
         orphans=Queue(room + 5 * (n + 1LL), n + 1, 0, 0),
-        is_active=<uint8_t*>(room + 6 * (n + 1LL)),
+        path=room + 6 * (n + 1LL),
+        is_active=<uint8_t*>(room + 7 * (n + 1LL)),
         time=0,
+        is_sparse=False,
     )
     if isinstance(layout, tuple):
         lattice.degree, lattice.faces, stride = 0, network.is_active + n, n

@@ -21,6 +21,6 @@ def best_subset(layout: Graph | tuple[int, ...], gains: Floats, costs: Floats) -
     and filler must cost 0.
     """
     chosen = np.empty(len(gains), dtype=np.bool_)
-    scratch = np.empty(7 * (len(gains) + 1), dtype=np.int32)
+    scratch = np.empty(8 * (len(gains) + 1), dtype=np.int32)
     cuts.cut(layout, costs, gains, chosen, scratch)
     return chosen
