@@ -56,7 +56,7 @@ def propagate(
     prior, peaks, spread, _ = level(product.unary_logs(), tables.firsts)
     constant = product.constant + float(peaks.sum())
     spread, is_rough = max(spread, product.spread), tolerance >= _SINGLE_TOLERANCE and not measure
-    is_field_sparse = np.count_nonzero(prior < -_SINGLE_TOLERANCE) < tables.n_variables
+    is_field_sparse = np.count_nonzero(prior < -_SINGLE_TOLERANCE) < tables.n_variables / 2
 
     def iterate(form: Form, within: float, count: int, most: int) -> tuple[int, bool]:
         settled = False
