@@ -118,3 +118,15 @@ def test_a_negative_demand_is_named():
 def test_the_robot_can_reach_its_goal():
     robot = mx.examples.grid_world()
     assert robot.chain(robot.solve()).hitting_probability((4, 8), start=(0, 0)) > 0.5
+
+
+def test_a_gain_that_rounding_may_hide_is_refused():
+    # Two rare moves in a row lead to a state that earns 2, and giving up to one that earns 1.
+    patient = [[1, 1e-12, 0, 0], [1, 0, 1e-12, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    mdp = mx.MDP(
+        [np.eye(4)[[3, 3, 2, 3]], patient], [[5, 0], [5, 0], [2, 2], [1, 1]], 1, normalize=True
+    )
+    with pytest.raises(mx.ModelError, match=r"best gain cannot be found: .* tolerance="):
+        mdp.solve_average()
+    with_doubt = mdp.solve_average(tolerance=10)
+    assert abs(with_doubt.gain - [2, 2, 2, 1]).max() <= with_doubt.error_bound

@@ -94,3 +94,8 @@ def test_a_free_way_out_is_found_however_long_it_takes():
 def test_values_that_may_be_far_off_are_refused_if_the_model_is_large():
     with pytest.raises(mx.ModelError, match=r"cannot be found: .* too large for longer numbers"):
         upstream(5000).solve()
+
+
+def test_no_rewards_are_worth_nothing_however_long_the_wait():
+    solution = upstream(5000).replace(rewards=np.zeros((5000, 2))).solve()
+    assert (solution.converged, solution.values.any()) == (True, False)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from mdp_support import dense, random_mdp
-from scipy.sparse import diags_array
+from scipy.sparse import csr_array, diags_array
 
 import markovx as mx
 from markovx.mdp.discounted import METHODS
@@ -161,3 +161,36 @@ def test_a_large_lake_where_success_is_almost_certain(seed):
     solution = mdp.solve()
     assert solution.converged
     assert (mdp.solve_finite(2_000).values[0] <= solution.values + solution.error_bound).all()
+
+
+def lake(side, slip, share_of_holes):
+    """Return a slippery grid that pays 1 on reaching its last cell."""
+    cells = np.arange(side**2)
+    ends = np.random.default_rng(0).random(side**2) < share_of_holes
+    ends[[0, -1]] = False, True
+    steps = []
+    for step in [(0, 1), (1, 0), (0, -1), (-1, 0)]:
+        row, column = np.clip(np.add(np.divmod(cells, side), np.c_[list(step)]), 0, side - 1)
+        steps.append(
+            csr_array(
+                (np.ones(side**2), (cells, np.where(ends, cells, row * side + column))),
+                (side**2,) * 2,
+            )
+        )
+    moves = [(1 - slip) * steps[i] + slip / 2 * (steps[i - 1] + steps[i - 3]) for i in range(4)]
+    return mx.MDP(moves, np.transpose([m @ (cells == cells[-1]) * ~ends for m in moves]), 1)
+
+
+@pytest.mark.parametrize(("side", "slip"), [(40, 0.1), (50, 0.1), (50, 0.2)])
+def test_a_goal_that_is_sure_to_be_reached_is_worth_its_prize(side, slip):
+    solution = lake(side, slip, 0).solve()
+    assert solution.converged
+    np.testing.assert_allclose(solution.values[:-1], 1, rtol=1e-12)
+
+
+def test_plateaus_below_the_prize_are_bounded_for_both_objectives():
+    mdp = lake(60, 2 / 3, 0.1)
+    at_goal = np.outer(np.arange(3600) == 3599, np.ones(4))
+    total, average = mdp.solve(), mdp.replace(rewards=at_goal).solve_average()
+    assert max(total.error_bound, average.error_bound) < 1e-8
+    np.testing.assert_allclose(total.values[:-1], average.gain[:-1], atol=1e-9)

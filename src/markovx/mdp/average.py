@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovx._core.errors import ModelError
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.progress import progress
 from markovx.chain.classes import Partition
@@ -22,7 +23,7 @@ from markovx.chain.solvers import AbsorbingSystem
 from markovx.mdp.bellman import Bellman, Follower, Policy, magnitude
 from markovx.mdp.discounted import settle, solve_discounted
 from markovx.mdp.structure import Moves
-from markovx.mdp.total import Ending, upper_bound
+from markovx.mdp.total import WIDEST_BOUND, Ending, pooled_bound, upper_bound
 
 # The best policy at this discount is usually best on average too, and far quicker to find.
 _PATIENT = 0.9999
@@ -39,7 +40,7 @@ class Average(NamedTuple):
     iterations: int
 
 
-def solve_average(bellman: Bellman, max_iter: int) -> Average:
+def solve_average(bellman: Bellman, tolerance: float, max_iter: int) -> Average:
     """Return a policy with the best gain in every state. `bellman` has discount 1."""
     allowed = np.isfinite(bellman.rewards)
     # A huge penalty on an action that is never taken must not set the scale.
@@ -63,10 +64,20 @@ def solve_average(bellman: Bellman, max_iter: int) -> Average:
             better = np.where(is_kept, policy, q.argmax(axis=1)).astype(np.int32)
             # Only rounding could bring back an earlier policy.
             if hash(better.tobytes()) in tried or iterations == max_iter:
-                bound = _error_bound(bellman, unpaid, policy, gain, bias)
+                bound = _error_bound(bellman, unpaid, policy, gain, bias, tolerance)
+                if iterations < max_iter and bound > max(tolerance, WIDEST_BOUND * scale):
+                    raise _too_rare(bound)
                 return Average(gain, bias, policy, bound, iterations)
             policy = better
             advance(1)
+
+
+def _too_rare(bound: float) -> ModelError:
+    accept = f", or tolerance={1.1 * bound:.1e} to accept that" if bound < np.inf else ""
+    return ModelError(
+        "The best gain cannot be found: the way out of some states is too rare for float64 to "
+        f"weigh, so a policy may fall far short. Use solve() with a discount below 1{accept}."
+    )
 
 
 def gain_and_bias(matrix: Matrix, rewards: Floats) -> tuple[Floats, Floats]:
@@ -120,7 +131,7 @@ def _bar(q: Floats, policy: Policy, exact: Floats, noise: float) -> Floats:
 
 
 def _error_bound(
-    bellman: Bellman, unpaid: Bellman, policy: Policy, gain: Floats, bias: Floats
+    bellman: Bellman, unpaid: Bellman, policy: Policy, gain: Floats, bias: Floats, tolerance: float
 ) -> float:
     earned = bellman.q_values(bias) - bias[:, np.newaxis]
     own = earned[np.arange(len(policy)), policy]
@@ -128,12 +139,15 @@ def _error_bound(
     # Odoni's bounds hold for all states at once, so they suit a gain that is the same everywhere.
     bound = max(earned.max() - gain.min(), gain.max() - own.min())
     if bound > 16 * noise:
-        ends = Moves(bellman.matrices).end_components(np.isfinite(bellman.rewards))
+        moves = Moves(bellman.matrices)
+        ends = moves.end_components(np.isfinite(bellman.rewards))
         tops = np.maximum(gain, np.where(ends.inner, earned, -np.inf).max(axis=1))
-        above = upper_bound(unpaid, tops, ends, policy) - gain
+        above = (upper_bound(unpaid, tops, ends, policy) - gain).max()
+        if 2 * above > tolerance:
+            above = min(above, (pooled_bound(unpaid, moves, tops, policy) - gain).max())
         matrix = bellman.matrix_of(policy)
         ending = Ending(matrix)
         drift = ending.total(np.abs(matrix @ gain - gain) + bellman.noise(gain))
         below = magnitude((own - gain)[~ending.transient]) + drift.max()
-        bound = min(bound, 2 * max(above.max(), below))
+        bound = min(bound, 2 * max(above, below))
     return float(bound + noise)

@@ -203,7 +203,7 @@ class MDP(DecisionProcess):
         [3.24, 3.24, 3.24]
         """
         max_iter = check_limits(tolerance, max_iter)
-        found = solve_average(self._bellman.at_discount(1.0), max_iter)
+        found = solve_average(self._bellman.at_discount(1.0), tolerance, max_iter)
         return AverageSolution(
             gain=read_only(self._signed(found.gain)),
             bias=read_only(self._signed(found.bias)),

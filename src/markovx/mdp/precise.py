@@ -21,6 +21,7 @@ from markovx.mdp.bellman import EPSILON, Policy, magnitude
 from markovx.mdp.endless import CANCELLING, GAINING, OVERFLOWING, NoTotal
 
 _MOST_WORK = 1e7  # multiply-adds of short decimals, which take a few seconds
+_POLISHING_WORK = 1e6
 _SHORT_DIGITS = 200  # beyond these, the work grows as their square
 _LEAST_PASSES = 10  # over the model, without room for which it is no use to begin
 _SPARE_DIGITS = 20
@@ -38,10 +39,13 @@ class _Action(NamedTuple):
     chances: dict[int, Decimal]
 
 
-def solve_precisely(rows: Graph, rewards: Floats, start: Policy) -> tuple[Floats, Policy, float]:
+def solve_precisely(
+    rows: Graph, rewards: Floats, start: Policy, is_near: bool
+) -> tuple[Floats, Policy, float]:
     """Return the optimal totals, a policy and a bound on the error.
 
     `rows` are those of `Moves`. `start` must come to rest, and rest wherever that is possible.
+    If float64's answer `is_near` the optimum already, this gives up sooner.
     """
     n, least = len(start), np.ones(len(start))
     sources = sources_of(rows) % n
@@ -50,7 +54,7 @@ def solve_precisely(rows: Graph, rewards: Floats, start: Policy) -> tuple[Floats
     time_digits = math.ceil(math.log10(n) - np.log10(least).sum())
     finest = math.floor(math.log10(sizes.min())) - time_digits - _SPARE_DIGITS
     digits = math.ceil(math.log10(sizes.max())) + 2 * time_digits + _SPARE_DIGITS - finest
-    budget = _MOST_WORK / (1 + (digits / _SHORT_DIGITS) ** 2)
+    budget = (_POLISHING_WORK if is_near else _MOST_WORK) / (1 + (digits / _SHORT_DIGITS) ** 2)
     if _LEAST_PASSES * rows.nnz > budget:
         raise TooLong
     with localcontext(Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX)):

@@ -75,6 +75,23 @@ class Moves:
         chances = np.where(usable, self._total(closer).reshape(-1, self._n).T, -1)
         return steps, chances.argmax(axis=1).astype(np.int32)
 
+    def hops(self, values: Floats, near: float) -> tuple[Graph, Mask]:
+        """Return a cycle through each set of states that moves between `near` values connect.
+
+        Also return which states are in a set of several. The others' cycles are loops.
+        """
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import connected_components
+
+        is_flat, shape = abs(values[self._sources] - values[self._targets]) <= near, (self._n,) * 2
+        ends = self._sources[is_flat], self._targets[is_flat]
+        flat = csr_array((np.ones(len(ends[0])), ends), shape=shape)
+        labels = connected_components(flat, connection="strong")[1]
+        order, sizes = labels.argsort().astype(np.int32), np.bincount(labels)
+        onward, stops = np.roll(order, -1), sizes.cumsum()
+        onward[stops - 1] = order[stops - sizes]
+        return csr_array((np.ones(self._n), (order, onward)), shape=shape), sizes[labels] > 1
+
     def _total(self, by_entry: Floats | Mask) -> Floats:
         return np.bincount(self._pairs, by_entry, self.rows.shape[0]).astype(float, copy=False)
 

@@ -20,7 +20,7 @@ import numpy as np
 from markovx._core.labelled import Floats, Matrix
 from markovx._core.progress import progress
 from markovx.chain.classes import Partition
-from markovx.chain.graphs import Mask
+from markovx.chain.graphs import Mask, as_graph
 from markovx.chain.passage import system_on
 from markovx.mdp.bellman import Bellman, Follower, Greedy, Policy, magnitude
 from markovx.mdp.discounted import Found
@@ -30,7 +30,8 @@ from markovx.mdp.precise import TooLong, solve_precisely
 from markovx.mdp.structure import EndComponents, Moves
 
 _MOST_PROOF_ITERATIONS = 1_000
-_WIDEST_BOUND = 1e-3  # as a share of the greatest value, for an answer that misses the tolerance
+WIDEST_BOUND = 1e-3  # as a share of the greatest value, for an answer that misses the tolerance
+_FLAT = 1e-12  # as a share of the greatest value, between neighbours on a plateau
 _TIE = 16  # in rounding errors of a backup
 
 
@@ -68,6 +69,8 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
         raise NoTotal(steps.argmax(), "no policy ever reaches states where the rewards stop")
     resting = rests.inner.argmax(axis=1).astype(np.int32)
     policy[may_rest] = resting[may_rest]
+    if not bellman.rewards[allowed].any():
+        return Found(np.zeros(len(policy)), policy, 0.0, 1)
     if method == "linear" and (guess := linear_program(bellman, may_rest)) is not None:
         slack = 1e-7 * magnitude(guess)
         is_best = bellman.q_values(guess) >= guess[:, np.newaxis] - slack
@@ -82,10 +85,11 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
         bound, refusal = np.inf, error
     if bound <= tolerance or iterations == max_iter:
         return Found(values, policy, bound, iterations)
+    is_near = bound <= WIDEST_BOUND * magnitude(values)
     with suppress(TooLong):
         start = np.where(may_rest, resting, policy)
-        return Found(*solve_precisely(moves.rows, bellman.rewards, start), iterations)
-    if bound <= _WIDEST_BOUND * magnitude(values):
+        return Found(*solve_precisely(moves.rows, bellman.rewards, start, is_near), iterations)
+    if is_near:
         return Found(values, policy, bound, iterations)
     # Only a cycle with a gain in it can cancel out.
     if refusal and (bellman.rewards[moves.end_components(allowed).inner] > 0).any():
@@ -115,10 +119,8 @@ def _error_bound(
     floored = np.where(may_rest, np.maximum(values, 0), values)
     above = (_bound_past_ties(bellman, moves, floored, rests, policy) - values).max()
     if 2 * above > tolerance:
-        ended = np.asarray(moves.stays().all(axis=1)) & may_rest
         with suppress(NoTotal):  # the first bound stands
-            capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
-            above = min(above, (capped - values).max())
+            above = min(above, (pooled_bound(bellman, moves, floored, policy) - values).max())
     # Twice, for the rounding in the two bounds themselves.
     return 2 * float(max(below, above))
 
@@ -138,7 +140,7 @@ def upper_bound(bellman: Bellman, values: Floats, rests: EndComponents, policy: 
     )
     extra = rests.level(np.maximum(extra, 0))
     rise = np.where(rests.inner, 0.0, residuals.q_values(extra) - extra[:, np.newaxis])
-    is_proof = rise.max() + residuals.noise(extra) <= margin or not extra.any()
+    is_proof = rise.max() + residuals.noise(extra) <= margin
     return values + (extra if is_proof else np.inf)
 
 
@@ -154,26 +156,17 @@ def _bound_past_ties(
         return upper_bound(bellman, values, moves.end_components(is_cheap | rests.inner), policy)
 
 
-def _capped_bound(
-    bellman: Bellman, values: Floats, ended: Mask, policy: Policy, near: float
-) -> Floats:
-    """Bound values that are paid only on ending, as when the value is a chance of success.
+def pooled_bound(bellman: Bellman, moves: Moves, values: Floats, policy: Policy) -> Floats:
+    """Return an `upper_bound` where values are flat, as when success is all but certain.
 
-    Where success is all but certain, ties let a policy dawdle for so long that residuals add up
-    to anything. No value passes the best prize per ending, so states `near` it are held at that.
+    There, ties let a policy dawdle for so long that residuals add up to anything. Free hops across
+    each plateau can only raise the optimum, and make it an end component, which has no residuals.
     """
-    chances = np.column_stack([matrix @ ended.astype(np.float64) for matrix in bellman.matrices])
-    pays = bellman.rewards > 0
-    if not chances[pays].all():
-        return np.full(len(values), np.inf)
-    cap = (bellman.rewards[pays] / chances[pays]).max(initial=0)
-    cap += bellman.noise(np.array([cap]))
-    is_sure = ~ended & (values >= cap - near)
-    held = bellman.ending_at(is_sure)
-    rests = Moves(held.matrices).end_components(held.rewards == 0)
-    bound = upper_bound(held, np.where(is_sure, cap, values), rests, policy)
-    bound[bound > cap] = cap
-    return bound
+    hops, is_pooled = moves.hops(values, _FLAT * magnitude(values))
+    rewards = np.column_stack([bellman.rewards, np.where(is_pooled, 0, -np.inf)])
+    wider = Bellman([*map(as_graph, bellman.matrices), hops], rewards, 1.0)
+    rests = Moves(wider.matrices).end_components(rewards == 0)
+    return upper_bound(wider, values, rests, policy)
 
 
 def _iterate(
@@ -185,20 +178,24 @@ def _iterate(
     with progress(None, "Solving", "iteration") as advance:
         while True:
             ending = Ending(bellman.matrix_of(policy))
+            # Rounding can lead round in a circle.
+            is_circling = (key := (n_sweeps, hash(policy.tobytes()))) in seen
+            seen.add(key)
             try:
                 values = ending.values(bellman.rewards_of(policy), reason)
+                has_strayed = is_circling and n_sweeps > 0
             except NoTotal:
                 if not n_sweeps:
                     raise
-                # Sweeps add up rounding errors, so only a plain improvement may prove a gain.
+                has_strayed = True
+            if has_strayed:
+                # Sweeps add up rounding errors, so only plain improvements have the last word.
                 policy[:], n_sweeps = improved, 0
                 greedy.refresh()
                 continue
             iterations += 1
-            # Rounding can lead round in a circle.
-            if iterations == max_iter or (key := (n_sweeps, hash(policy.tobytes()))) in seen:
+            if iterations == max_iter or is_circling:
                 return values, ending, iterations
-            seen.add(key)
             # A tie that rounding passed off as a gain could close a loop, and lose the way out.
             held = greedy.follow(values)
             slack = 2 * (bellman.noise(values) + max(held.high, -held.low))
@@ -206,7 +203,7 @@ def _iterate(
             rising = greedy.improve(values, slack).values
             if np.array_equal(policy, before):
                 return values, ending, iterations
-            improved[:] = policy
+            improved[:], slack = policy, max(slack, 2 * bellman.noise(rising))
             for sweep in range(n_sweeps):
                 if bellman.kernel.relax(rising, policy, 0, slack, sweep % 2 == 1) <= slack:
                     break
