@@ -185,10 +185,12 @@ def test_gibbs_tends_to_the_distribution(isa, zeros):
 def test_gibbs_starts_from_a_possible_state():
     model = mx.examples.sudoku()
     with pytest.warns(mx.ConvergenceWarning, match="R is inf"):
-        drawn = model.sample(count=9, evidence={(0, 0): 5}, sweeps=4, rng=0)
+        drawn = model.sample(count=8, evidence={(0, 0): 5}, sweeps=4, rng=0)
     assert not drawn.converged
     assert_array_equal(model.log_weight(drawn), 0)
     assert_array_equal(drawn[0, 0], 5)
+    with pytest.raises(mx.ModelError, match="zeros trap"):
+        model.sample(count=9, sweeps=4, rng=0)
 
 
 def test_a_sudoku_with_few_clues_is_solved():

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from networks import grid_edges
@@ -43,13 +45,47 @@ def test_blocks_move_variables_that_are_tied_together(weight_of_a_break):
     assert_allclose(found.probabilities[:, 1], [0.6] * 6 + [1], atol=0.02)
 
 
-def test_an_estimate_that_zeros_leave_unchecked_says_so(monkeypatch):
+def tied_loops(n):
+    return mx.MRF([2] * 6 * n, [f for i in range(n) for f in tied_loop(range(6 * i, 6 * i + 6))])
+
+
+def test_every_question_crosses_zeros_that_trap_plain_chains():
+    model = tied_loops(10)
+    assert model.log_partition(memory=0, rng=0).value == pytest.approx(10 * np.log(2.5), abs=0.3)
+    joint = model.joint([0, 6], memory=0, rng=0).probabilities
+    assert_allclose(joint, np.outer([0.4, 0.6], [0.4, 0.6]), atol=0.02)
+    assert_allclose(model.sample(count=1000, memory=0, rng=0).indices.mean(axis=0), 0.6, atol=0.06)
+
+
+@pytest.mark.parametrize("question", ["marginals", "log_partition"])
+def test_sure_beliefs_are_refused_if_a_part_of_some_chain_rivals_them(question, monkeypatch):
     monkeypatch.setattr(doubts, "_MOST_BLOCK_WORK", 0)
-    model = mx.MRF(dict.fromkeys(range(6), 2), tied_loop(range(6)))
-    with pytest.warns(mx.ConvergenceWarning, match="zeros trap the chains") as caught:
-        found = model.log_partition(memory=0)
-    assert (found.method, found.converged, caught[0].filename) == ("bp", False, __file__)
-    assert model.log_partition(method="bp").converged
+    model = tied_loops(100)
+    assert model.marginals(method="bp").probabilities[:, 1].min() > 0.99
+    with pytest.raises(mx.ModelError, match=r"zeros trap .* method='bp'"):
+        getattr(model, question)(memory=0)
+
+
+@pytest.mark.parametrize(("n_bits", "block_work"), [(96, 1 << 18), (96, 0), (1200, 1 << 18)])
+def test_a_decoded_word_is_not_refused(n_bits, block_work, monkeypatch):
+    monkeypatch.setattr(doubts, "_MOST_BLOCK_WORK", block_work)
+    code = mx.examples.parity_code(n_bits, rng=0)
+    with pytest.warns(mx.ConvergenceWarning, match="unconfirmed") as caught:
+        found, total = (
+            ask(memory=0, sweeps=200, rng=0) for ask in (code.marginals, code.log_partition)
+        )
+    assert (found.method, found.converged, total.converged) == ("bp", False, False)
+    assert found.probabilities[:, 0].min() > 0.99
+    assert total.value == pytest.approx(code.log_weight([0] * n_bits), abs=1e-3)
+    assert caught[0].filename == __file__
+
+
+def test_a_zero_on_one_variable_is_no_trap():
+    model = mx.MRF(
+        [2] * 900, [mx.Factor.stack(grid_edges(30, 30), 1 + 7 * SAME), mx.Factor([0], [0, 1])]
+    )
+    with pytest.warns(mx.ConvergenceWarning, match="Gibbs chains"):
+        assert not model.marginals(memory=0, sweeps=200, rng=0).converged
 
 
 def test_blocks_serve_thousands_of_variables_with_zeros():
@@ -71,6 +107,11 @@ def test_zeros_that_trap_even_blocks_are_refused():
     model = mx.MRF([2] * 40, [mx.Factor.stack(pairs, SAME), mx.Factor([0], [1, 1.5])])
     with pytest.raises(mx.ModelError, match="zeros trap"):
         model.marginals(sweeps=200, rng=0)
+    for ask in (model.sample, partial(model.joint, [0, 1])):
+        with pytest.raises(mx.ModelError, match=r"zeros trap .* method='gibbs'"):
+            ask(sweeps=200, rng=0)
+        with pytest.warns(mx.ConvergenceWarning, match="Gibbs chains"):
+            assert not ask(method="gibbs", sweeps=200, rng=0).converged
 
 
 def test_zeros_that_trap_nothing_leave_good_beliefs_alone():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -15,9 +16,9 @@ from markovx._core.sampling import new_seed
 from markovx._kernels.graph_types import Sites
 from markovx._kernels.layout import Floats
 from markovx.mrf.network import optimum
-from markovx.mrf.network.annealing import anneal
+from markovx.mrf.network.annealing import Annealed, anneal
 from markovx.mrf.network.chains import BlockChains, Chains, Survey, survey
-from markovx.mrf.network.doubts import Verdict, judge
+from markovx.mrf.network.doubts import Verdict, is_decoded, is_trapped, judge, refutes, suits_blocks
 from markovx.mrf.network.junction import Messages, Plan, is_cold
 from markovx.mrf.network.ordering import Tree
 from markovx.mrf.network.propagation import Beliefs, is_forest, propagate
@@ -35,10 +36,10 @@ _BLOCK_SWEEPS = 10  # the plain sweeps that one with a block counts for
 _LEAST_BLOCKS = 10  # so that the warm-up has one
 _CALLER = 4  # frames up from a warning
 _TRAPPED = (
-    "This model's zeros trap the Gibbs chains, and belief propagation can be far off on such a "
-    "model. Give more evidence or memory for an exact answer, or pass method='bp' to accept "
-    "beliefs that nothing has checked, as is usual in decoding a parity code."
+    "This model's zeros trap the Gibbs chains, so any estimate may be far off. Give more evidence "
+    "or raise memory for an exact answer, or use method={!r} to accept an unchecked one."
 )
+_LONGER = " It may also help to raise sweeps."
 
 
 class Question:
@@ -88,12 +89,20 @@ class Question:
         if (tree := self._tree("'bp' or 'ais'")) is not None:
             return LogPartition(value=Messages(self._product, tree).log_total, error=0.0, **_EXACT)
         if self._settings.method == "ais":
-            return self._anneal()
+            return self._describe_annealing(self._anneal())
         beliefs, verdict = self._sum_product(measure=True)
-        # Annealed chains cross steep factors, but seldom find their way among zeros that trap.
-        can_anneal = verdict is Verdict.NEEDS_CHAINS or not self._product.has_zeros
-        if verdict is not Verdict.TRUSTED and can_anneal:
-            return self._anneal()
+        needs_blocks = verdict is Verdict.NEEDS_BLOCKS
+        if verdict is Verdict.NEEDS_CHAINS or (needs_blocks and not self._product.has_zeros):
+            return self._describe_annealing(self._anneal())
+        if needs_blocks:
+            # Annealed chains cross steep factors, but may not find their way among zeros.
+            with suppress(ModelError):
+                if (annealed := self._anneal()).converged:
+                    return self._describe_annealing(annealed)
+            run = self._run(in_blocks=True)[0]
+            is_borne_out = beliefs.settled and not run.is_stuck and not refutes(run, beliefs)
+            if not is_borne_out and not is_decoded(self._product, beliefs, run):
+                raise ModelError(_TRAPPED.format("bp") + _LONGER)
         how = self._report(beliefs, "'ais'", _CALLER, is_checked=verdict is Verdict.TRUSTED)
         assert beliefs.log_partition is not None
         return LogPartition(value=beliefs.log_partition, error=None, **how)
@@ -125,7 +134,9 @@ class Question:
             seed = new_seed(generator_of(self._settings.rng))
             states, how = Messages(self._product, tree).sample(n_rows, seed), _EXACT
         else:
-            run, how = self._survey()
+            # If all solutions weigh the same, even a trapped chain has one as good as any.
+            is_enough = not self._product.spread and n_rows <= self._settings.chains
+            run, how = self._survey(may_stick=is_enough)
             states = run.sample(n_rows)
         states += self._shifts
         indices = states[0] if count is None else states
@@ -153,13 +164,14 @@ class Question:
             run, how = self._survey(stacklevel=_CALLER + 1)
             return run.shares, how
         beliefs, verdict = self._sum_product()
-        if verdict is Verdict.TRUSTED:
-            return beliefs.shares, self._report(beliefs, "'gibbs'")
-        if verdict is Verdict.UNCHECKED:
-            raise ModelError(_TRAPPED)
+        if verdict in (Verdict.TRUSTED, Verdict.DECODED):
+            how = self._report(beliefs, "'gibbs'", is_checked=verdict is Verdict.TRUSTED)
+            return beliefs.shares, how
         run, sweeps = self._run(in_blocks=verdict is Verdict.NEEDS_BLOCKS)
-        if run.is_stuck and self._product.has_zeros:
-            raise ModelError(_TRAPPED)
+        if is_trapped(self._product, run):
+            if not is_decoded(self._product, beliefs, run):
+                raise ModelError(_TRAPPED.format("bp") + _LONGER)
+            return beliefs.shares, self._report(beliefs, "'gibbs'", is_checked=False)
         how = self._describe(run, sweeps, _CALLER + 1)
         if run.is_stuck and beliefs.settled:
             # Neither answer is confirmed, and chains that are stuck are no better than beliefs.
@@ -171,8 +183,10 @@ class Question:
         if product.has_zeros:
             # Messages can miss a contradiction that goes round a loop.
             search(product, np.random.default_rng(0), beliefs.shares)
-        is_chosen = self._settings.method == "bp"
-        return beliefs, Verdict.TRUSTED if is_chosen else judge(product, beliefs)
+        verdict = Verdict.TRUSTED if self._settings.method == "bp" else judge(product, beliefs)
+        if verdict is Verdict.TRAPPED:
+            raise ModelError(_TRAPPED.format("bp"))
+        return beliefs, verdict
 
     def _search(self) -> tuple[Sites, How]:
         product, given = self._product, self._settings
@@ -207,28 +221,38 @@ class Question:
             )
         elif not is_checked:
             warnings.warn(
-                "Belief propagation may be far off, and this model's zeros trap the chains that "
-                "would check it. Give more evidence or memory for an exact answer, or use "
-                "method='bp' to accept this one.",
+                "Belief propagation's answer is unconfirmed, since this model's zeros trap chains. "
+                "Give more evidence or raise memory for an exact one, or use method='bp' to accept "
+                "it, as is usual in decoding a parity code.",
                 ConvergenceWarning,
                 stacklevel=stacklevel,
             )
         return _approximate("bp", beliefs.settled and is_checked, beliefs.iterations)
 
     def _survey(
-        self, watched: Sites | None = None, stacklevel: int = _CALLER
+        self, watched: Sites | None = None, stacklevel: int = _CALLER, may_stick: bool = False
     ) -> tuple[Survey, How]:
         run, sweeps = self._run(watched)
+        if self._settings.method == "auto" and not may_stick and is_trapped(self._product, run):
+            raise ModelError(_TRAPPED.format("gibbs") + _LONGER)
         return run, self._describe(run, sweeps, stacklevel + 1)
 
     def _run(self, watched: Sites | None = None, in_blocks: bool = False) -> tuple[Survey, int]:
-        """Return a run of Gibbs chains, and its number of sweeps."""
+        """Return a run of Gibbs chains, and its number of sweeps. Blocks may free stuck ones."""
         given = self._settings
         rng = generator_of(given.rng)
         kind, sweeps = Chains, given.sweeps
         if in_blocks:
             kind, sweeps = BlockChains, max(sweeps // _BLOCK_SWEEPS, _LEAST_BLOCKS)
-        return survey(self._product, given.chains, sweeps, rng, watched, kind), sweeps
+        run = survey(self._product, given.chains, sweeps, rng, watched, kind)
+        if (
+            run.is_stuck
+            and not in_blocks
+            and given.method == "auto"
+            and suits_blocks(self._product)
+        ):
+            return self._run(watched, in_blocks=True)
+        return run, sweeps
 
     def _describe(self, run: Survey, sweeps: int, stacklevel: int) -> How:
         if not run.converged:
@@ -242,9 +266,11 @@ class Question:
             )
         return _approximate("gibbs", run.converged, sweeps) | {"r_hat": run.r_hat}
 
-    def _anneal(self) -> LogPartition:
+    def _anneal(self) -> Annealed:
         given = self._settings
-        run = anneal(self._product, given.chains, given.sweeps, generator_of(given.rng))
+        return anneal(self._product, given.chains, given.sweeps, generator_of(given.rng))
+
+    def _describe_annealing(self, run: Annealed) -> LogPartition:
         if not run.converged:
             warnings.warn(
                 f"Only {run.n_effective:.1f} of the {run.n_chains:,} annealed chains count, so "
@@ -252,7 +278,7 @@ class Question:
                 ConvergenceWarning,
                 stacklevel=_CALLER,
             )
-        how = _approximate("ais", run.converged, given.sweeps)
+        how = _approximate("ais", run.converged, self._settings.sweeps)
         return LogPartition(value=run.value, error=run.error, **how)
 
     def _widened(self, shares: Floats) -> Floats:

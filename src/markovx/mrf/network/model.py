@@ -218,7 +218,8 @@ class MRF(Value):
         method : {"auto", "exact", "bp", "gibbs"}, default "auto"
             "auto" is "exact" if that fits in `memory`, and otherwise belief propagation. If that
             does not settle, or a short run of Gibbs sampling contradicts it, it is "gibbs". If
-            zeros trap the chains for good, it raises a ModelError.
+            zeros trap the chains for good, it raises a ModelError, unless the beliefs single out
+            one possible configuration.
         memory : int, default 2 GiB
             The most bytes for the junction tree's tables.
         damping : float, default 0.2
