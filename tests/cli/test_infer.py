@@ -44,7 +44,7 @@ def test_an_approximation_says_so(voters):
     assert "+-" in voters("--task", "PR", "--method", "ais", "--sweeps", 50, "--seed", 0).out
     short = voters("--method", "gibbs", "--sweeps", 10, "--seed", 0)
     assert "not converged" in short.out
-    assert "Raise sweeps" in short.err
+    assert "Raise --sweeps" in short.err
     assert voters("--sweeps", 10).out == voters().out
     assert voters("--task", "MAP", "--moves", 10).out == voters("--task", "MAP").out
 
@@ -74,3 +74,19 @@ def test_mistakes(voters, tmp_path, arguments, message):
     assert found.status
     assert message in found.err
     assert not found.out
+
+
+def test_advice_names_the_flags(markovx):
+    mx.save(mx.examples.sudoku(), "sudoku.uai")
+    mx.save(mx.examples.parity_code(rng=0), "code.uai")
+    for arguments, status, advice in [
+        (
+            ["sudoku.uai", "--sweeps", 100],
+            1,
+            "raise --memory for an exact answer, or use --method bp",
+        ),
+        (["sudoku.uai", "--method", "exact"], 1, "Use --method bp or gibbs,"),
+        (["code.uai", "--max-iter", 2, "--method", "bp"], 0, "Raise --max-iter or --damping"),
+    ]:
+        found = markovx("infer", *arguments)
+        assert (found.status, advice in found.err) == (status, True)

@@ -22,3 +22,9 @@ def test_solve_takes_a_process_with_options(markovx):
     status, out, _ = markovx("solve", "plan.json", "--digits", 3)
     assert (status, out) == (0, "state,action,value\n0,grow,26.244\n1,wait,29.484\n2,wait,33.484\n")
     assert "1,cut,1.0" in markovx("solve", "plan.json", "--discount", 0).out
+
+
+def test_advice_names_the_flags(markovx):
+    mx.save(mx.examples.forest(), "forest.npz")
+    assert "raise --tolerance." in markovx("solve", "forest.npz", "--tolerance", 1e-30).err
+    assert markovx("solve", "forest.npz", "--discount", 1).err.endswith("--discount below 1.\n")

@@ -12,6 +12,7 @@ import click
 from markovx._core.errors import DataError
 from markovx._core.names import Names
 from markovx.cli.shared import (
+    advising_flags,
     load_model,
     open_output,
     output_option,
@@ -107,7 +108,7 @@ def command(
     options = {name: value for name, value in tuning.items() if value is not None}
     options |= {"rng": seed} if samplers else {}
     observed = _read_observations(model, evidence, given)
-    with open_output(output) as file:
+    with open_output(output) as file, advising_flags():
         answer = getattr(model, call)(
             evidence=observed, method=method, memory=int(memory * 2**30), **options
         )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, TypeVar
@@ -35,6 +37,31 @@ output_option = click.option(
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), help="Makes the run repeatable.  [default: random]"
 )
+
+
+@contextmanager
+def advising_flags() -> Iterator[None]:
+    """Spell the arguments that a solver's errors and warnings suggest as the command's options."""
+    show = warnings.showwarning
+    warnings.showwarning = lambda message, *rest: show(_with_flags(message), *rest)
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(_with_flags(error)) from None
+    finally:
+        warnings.showwarning = show
+
+
+def _with_flags(message: object) -> str:
+    text = str(message).replace(
+        "a discount below 1, solve_finite() or solve_average()", "--discount below 1"
+    )
+    for option in click.get_current_context().command.params:
+        if isinstance(option, click.Option):
+            name, flag = option.name, option.opts[-1]
+            text = re.sub(rf"\b{name}='?([\w.+-]*\w)'?", rf"{flag} \1", text)
+            text = re.sub(rf"\b([Rr]aise|or) (?:the )?{name}\b", rf"\1 {flag}", text)
+    return re.sub(r"(--method \w+ or) '(\w+)'", r"\1 \2", text)
 
 
 def refuse_to_replace(output: str, *inputs: str) -> None:

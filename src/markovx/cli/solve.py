@@ -8,6 +8,7 @@ import click
 import numpy as np
 
 from markovx.cli.shared import (
+    advising_flags,
     load_model,
     open_output,
     output_option,
@@ -82,7 +83,8 @@ def _solve_mdp(
         raise click.UsageError(
             "--time-limit, --memory-limit, --horizon and --seed are for a POMDP; leave them out."
         )
-    solution = mdp.solve(**settings)
+    with advising_flags():
+        solution = mdp.solve(**settings)
     with open_output(output) as file:
         writer = RowWriter(file, table_ending(output), digits=digits)
         writer.header(["state", "action", "value"])
