@@ -168,6 +168,7 @@ def test_labels_may_be_arrays_with_a_column_for_each_level():
         ("pqrr", rows, tuples),
         ("pqrr", gapped, [*tuples[:3], None]),
         (batch, [rows, rows], [tuples, tuples]),
+        (batch, (rows, rows), [tuples, tuples]),
         (batch, np.array([rows, rows]), [tuples, tuples]),
         (batch, objects, [tuples, tuples]),
     ]:

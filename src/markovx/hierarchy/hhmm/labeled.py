@@ -60,7 +60,8 @@ def fit_labeled(
 def _rows_as_tuples(labels: Any) -> Any:
     """Return labels in which each array with a column for each level has become a list."""
     n_axes = labels.ndim if isinstance(labels, np.ndarray) else 0
-    if n_axes == 3 or (isinstance(labels, list) and labels and isinstance(labels[0], np.ndarray)):
+    is_listed = isinstance(labels, list | tuple) and labels and isinstance(labels[0], np.ndarray)
+    if n_axes == 3 or is_listed:
         return list(map(_rows_as_tuples, labels))
     # An array of tuples is a batch.
     if n_axes != 2 or any(isinstance(name, tuple) for name in labels.flat):
