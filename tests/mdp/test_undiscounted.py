@@ -188,6 +188,10 @@ def test_a_goal_that_is_sure_to_be_reached_is_worth_its_prize(side, slip):
     np.testing.assert_allclose(solution.values[:-1], 1, rtol=1e-12)
 
 
+def test_a_plateau_is_sought_again_if_the_first_proves_nothing():
+    assert lake(50, 0.1, 0.15).solve().error_bound < 1e-6
+
+
 def test_plateaus_below_the_prize_are_bounded_for_both_objectives():
     mdp = lake(60, 2 / 3, 0.1)
     at_goal = np.outer(np.arange(3600) == 3599, np.ones(4))

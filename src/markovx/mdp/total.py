@@ -31,7 +31,8 @@ from markovx.mdp.structure import EndComponents, Moves
 
 _MOST_PROOF_ITERATIONS = 1_000
 WIDEST_BOUND = 1e-3  # as a share of the greatest value, for an answer that misses the tolerance
-_FLAT = 1e-12  # as a share of the greatest value, between neighbours on a plateau
+# Steps within a plateau, as shares of the greatest value. The next is tried if one proves nothing.
+_FLAT = 1e-12, 1e-13, 1e-11, 1e-9
 _TIE = 16  # in rounding errors of a backup
 
 
@@ -162,11 +163,15 @@ def pooled_bound(bellman: Bellman, moves: Moves, values: Floats, policy: Policy)
     There, ties let a policy dawdle for so long that residuals add up to anything. Free hops across
     each plateau can only raise the optimum, and make it an end component, which has no residuals.
     """
-    hops, is_pooled = moves.hops(values, _FLAT * magnitude(values))
-    rewards = np.column_stack([bellman.rewards, np.where(is_pooled, 0, -np.inf)])
-    wider = Bellman([*map(as_graph, bellman.matrices), hops], rewards, 1.0)
-    rests = Moves(wider.matrices).end_components(rewards == 0)
-    return upper_bound(wider, values, rests, policy)
+    size = magnitude(values)
+    for flat in _FLAT:
+        hops, is_pooled = moves.hops(values, flat * size)
+        rewards = np.column_stack([bellman.rewards, np.where(is_pooled, 0, -np.inf)])
+        wider = Bellman([*map(as_graph, bellman.matrices), hops], rewards, 1.0)
+        rests = Moves(wider.matrices).end_components(rewards == 0)
+        if np.isfinite(bound := upper_bound(wider, values, rests, policy)).all():
+            break
+    return bound
 
 
 def _iterate(
