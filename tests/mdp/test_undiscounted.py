@@ -188,8 +188,9 @@ def test_a_goal_that_is_sure_to_be_reached_is_worth_its_prize(side, slip):
     np.testing.assert_allclose(solution.values[:-1], 1, rtol=1e-12)
 
 
-def test_a_plateau_is_sought_again_if_the_first_proves_nothing():
-    assert lake(50, 0.1, 0.15).solve().error_bound < 1e-6
+@pytest.mark.parametrize(("side", "slip"), [(50, 0.1), (25, 0.02), (74, 0.02)])
+def test_lakes_with_many_holes_and_rare_slips_are_bounded(side, slip):
+    assert lake(side, slip, 0.15).solve().error_bound < 1e-6
 
 
 def test_plateaus_below_the_prize_are_bounded_for_both_objectives():

@@ -31,7 +31,7 @@ from markovx.mdp.structure import EndComponents, Moves
 
 _MOST_PROOF_ITERATIONS = 1_000
 WIDEST_BOUND = 1e-3  # as a share of the greatest value, for an answer that misses the tolerance
-# Steps within a plateau, as shares of the greatest value. The next is tried if one proves nothing.
+# Steps within a plateau, as shares of the greatest value. The next is tried if one proves little.
 _FLAT = 1e-12, 1e-13, 1e-11, 1e-9
 _TIE = 16  # in rounding errors of a backup
 
@@ -120,7 +120,12 @@ def _error_bound(
     floored = np.where(may_rest, np.maximum(values, 0), values)
     above = (_bound_past_ties(bellman, moves, floored, rests, policy) - values).max()
     if 2 * above > tolerance:
+        ended = np.asarray(moves.stays().all(axis=1)) & may_rest
         with suppress(NoTotal):  # the first bound stands
+            capped = _capped_bound(bellman, floored, ended, policy, tolerance / 3)
+            above = min(above, (capped - values).max())
+    if 2 * above > max(tolerance, _FLAT[0] * magnitude(values)):
+        with suppress(NoTotal):
             above = min(above, (pooled_bound(bellman, moves, floored, policy) - values).max())
     # Twice, for the rounding in the two bounds themselves.
     return 2 * float(max(below, above))
@@ -157,19 +162,42 @@ def _bound_past_ties(
         return upper_bound(bellman, values, moves.end_components(is_cheap | rests.inner), policy)
 
 
+def _capped_bound(
+    bellman: Bellman, values: Floats, ended: Mask, policy: Policy, near: float
+) -> Floats:
+    """Bound values that are paid only on ending, as when the value is a chance of success.
+
+    Where success is all but certain, ties let a policy dawdle for so long that residuals add up
+    to anything. No value passes the best prize per ending, so states `near` it are held at that.
+    """
+    chances = np.column_stack([matrix @ ended.astype(np.float64) for matrix in bellman.matrices])
+    pays = bellman.rewards > 0
+    if not chances[pays].all():
+        return np.full(len(values), np.inf)
+    cap = (bellman.rewards[pays] / chances[pays]).max(initial=0)
+    cap += bellman.noise(np.array([cap]))
+    is_sure = ~ended & (values >= cap - near)
+    held = bellman.ending_at(is_sure)
+    rests = Moves(held.matrices).end_components(held.rewards == 0)
+    bound = upper_bound(held, np.where(is_sure, cap, values), rests, policy)
+    bound[bound > cap] = cap
+    return bound
+
+
 def pooled_bound(bellman: Bellman, moves: Moves, values: Floats, policy: Policy) -> Floats:
-    """Return an `upper_bound` where values are flat, as when success is all but certain.
+    """Return an `upper_bound` where values are flat, at any height.
 
     There, ties let a policy dawdle for so long that residuals add up to anything. Free hops across
     each plateau can only raise the optimum, and make it an end component, which has no residuals.
     """
-    size = magnitude(values)
+    size, bound = magnitude(values), np.full(len(values), np.inf)
     for flat in _FLAT:
         hops, is_pooled = moves.hops(values, flat * size)
         rewards = np.column_stack([bellman.rewards, np.where(is_pooled, 0, -np.inf)])
         wider = Bellman([*map(as_graph, bellman.matrices), hops], rewards, 1.0)
         rests = Moves(wider.matrices).end_components(rewards == 0)
-        if np.isfinite(bound := upper_bound(wider, values, rests, policy)).all():
+        bound = np.minimum(bound, upper_bound(wider, values, rests, policy))
+        if 2 * (bound - values).max() <= WIDEST_BOUND * size:
             break
     return bound
 
