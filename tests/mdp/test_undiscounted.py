@@ -193,6 +193,11 @@ def test_lakes_with_many_holes_and_rare_slips_are_bounded(side, slip):
     assert lake(side, slip, 0.15).solve().error_bound < 1e-6
 
 
+@pytest.mark.parametrize(("side", "method"), [(34, "policy"), (60, "auto")])
+def test_ties_do_not_leave_a_policy_that_takes_for_ever(side, method):
+    assert lake(side, 0.02, 0.05).solve(method=method).error_bound < 1e-6
+
+
 def test_plateaus_below_the_prize_are_bounded_for_both_objectives():
     mdp = lake(60, 2 / 3, 0.1)
     at_goal = np.outer(np.arange(3600) == 3599, np.ones(4))

@@ -79,6 +79,15 @@ def solve_total(bellman: Bellman, method: str, tolerance: float, max_iter: int) 
         np.copyto(policy, best, where=np.isfinite(steps) & (steps > 0))
     n_sweeps = 0 if method in ("policy", "linear") else 2 * math.isqrt(bellman.n_states)
     values, ending, iterations = _iterate(Greedy(bellman, policy), n_sweeps, max_iter, GAINING)
+    if ending.total(np.full(len(values), bellman.relative_noise)).max() > WIDEST_BOUND:
+        # Ties have made the policy too slow for any proof. A slight toll on each step hurries it.
+        toll = np.where(ending.transient, _TIE * bellman.noise(values), 0)[:, np.newaxis]
+        tolled = Greedy(Bellman(bellman.matrices, bellman.rewards - toll, 1.0), policy.copy())
+        with suppress(NoTotal):
+            sooner = _iterate(tolled, n_sweeps, max_iter, GAINING)[1]
+            theirs = sooner.values(bellman.rewards_of(tolled.policy), GAINING)
+            if (values - theirs).max() <= tolerance / 4:
+                policy, values, ending = tolled.policy, theirs, sooner
     refusal = None
     try:
         bound = _error_bound(bellman, moves, rests, policy, values, ending, tolerance)
