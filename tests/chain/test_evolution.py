@@ -83,6 +83,22 @@ def test_an_ill_conditioned_gap_is_right_or_refused():
         leaping(600).spectral_gap()
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_sound_eigenvalue_is_the_largest_of_all(seed):
+    rng = np.random.default_rng(seed)
+    n, stay = rng.integers(80, 140), rng.choice([0, 0.5, 0.95])
+    matrix = stay * np.eye(n) + (1 - stay) * rng.dirichlet([rng.choice([0.02, 1])] * n, n) - 1 / n
+    largest = abs(np.linalg.eigvals(matrix)).max()
+    assert abs(eigenvalues.dominant_if_sound(matrix)) == pytest.approx(largest, abs=1e-12)
+
+
+def test_an_eigenvalue_that_rounding_moves_is_not_sound():
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(100, 100)))[0]
+    defective = 0.3 * np.eye(100) + 0.5 * np.eye(100, k=1)
+    assert eigenvalues.dominant_if_sound(turn @ defective @ turn.T) is None
+    assert eigenvalues.dominant_if_sound(np.eye(100, k=1)) is None
+
+
 def test_gaps_among_crowded_eigenvalues():
     exact = 1 - 0.6 * np.cos(np.pi / 20_000)
     assert mx.MarkovChain(line_walk(20_000, 0.1, 0.9)).spectral_gap() == pytest.approx(exact, 1e-12)

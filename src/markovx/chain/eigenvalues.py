@@ -1,4 +1,4 @@
-"""Single eigenvalues of large sparse matrices, within a bounded amount of work.
+"""Single eigenvalues of large matrices, within a bounded amount of work.
 
 Each function returns None if its method does not apply, or would take too long.
 """
@@ -22,6 +22,8 @@ _POWER = 17
 _RESTART_BUDGET = 2_000_000
 _HALVINGS = 42
 _MAX_COUNTED_FILL = 20_000_000
+_LEAST_DENSE, _BLOCK, _DRIVES, _SQUARINGS = 80, 8, 4, 18
+_DOUBT = 1e-10
 
 
 def dominant(apply: Callable[[Floats], Floats], n: int, is_symmetric: bool) -> complex | None:
@@ -79,6 +81,47 @@ def _dominant_pair(
             return None
     k = np.abs(values).argmax()
     return complex(values[k]), vectors[:, k]
+
+
+def dominant_if_sound(matrix: Floats) -> complex | None:
+    """Return `dominant` of a dense matrix, if it stands out and rounding cannot have moved it.
+
+    Ever higher powers drive one block of vectors to the leading right eigenvectors, and another to
+    the left ones. The eigenvalue is off by about their residual over the cosine between them.
+    """
+    if (n := len(matrix)) < _LEAST_DENSE:
+        return None
+    power, right = matrix, np.random.default_rng(0).normal(size=(n, _BLOCK))
+    left = right
+    for _ in range(_SQUARINGS):
+        power = power @ power
+        if not (norm := np.linalg.norm(power)):
+            return None
+        power /= norm
+        (right, x), (left, y) = _drive(power, right), _drive(power.T, left)
+        y = max(y, y.conj(), key=lambda either: abs(either @ x))  # of a conjugate pair
+        if cosine := y @ x:
+            image, coimage = _times(matrix, x), _times(matrix.T, y)
+            value = y @ image / cosine
+            residual = np.linalg.norm(image - value * x) + np.linalg.norm(coimage - value * y)
+            if residual < _DOUBT * abs(cosine):
+                return complex(value)
+    return None
+
+
+def _drive(power: Floats, block: Floats) -> tuple[Floats, Any]:
+    """Return the block after more steps, and its best unit vector for the dominant eigenvalue."""
+    for _ in range(_DRIVES - 1):
+        block = power @ block
+    basis = np.linalg.qr(block)[0]
+    block = power @ basis
+    values, vectors = np.linalg.eig(basis.T @ block)
+    return block, basis @ vectors[:, np.abs(values).argmax()]
+
+
+def _times(matrix: Floats, vector: Any) -> Any:
+    """Multiply by a complex vector, without making a complex copy of the matrix."""
+    return matrix @ vector.real + 1j * (matrix @ vector.imag)
 
 
 def second_on_a_line(symmetric: Graph) -> complex | None:

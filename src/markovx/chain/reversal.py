@@ -8,6 +8,7 @@ from markovx._core.labelled import Floats, Matrix
 from markovx.chain.graphs import Graph, as_graph, sources_of, without_loops
 
 _TOLERANCE = 1e-9
+_CORNER = 16  # states, among which a large dense chain mostly fails the test already
 
 
 def in_detailed_balance(weights: Matrix) -> bool:
@@ -15,6 +16,8 @@ def in_detailed_balance(weights: Matrix) -> bool:
 
     Detailed balance fixes ``log pi`` along a spanning forest. The other edges must then agree.
     """
+    if weights.shape[0] > 10 * _CORNER and not in_detailed_balance(weights[:_CORNER, :_CORNER]):
+        return False
     rises = _rises(weights)
     if rises is None:
         return False

@@ -19,6 +19,7 @@ from markovx.chain.classes import Partition
 from markovx.chain.eigenvalues import (
     dominant,
     dominant_by_powers,
+    dominant_if_sound,
     second_by_counting,
     second_on_a_line,
 )
@@ -71,7 +72,9 @@ def _scaled(graph: Graph, mass: Floats) -> Graph:
 
 
 def _checked_second(similar: Graph, root: Floats, *, is_dense: bool) -> complex | None:
-    """Find the eigenvalue twice, since without symmetry rounding can move it far."""
+    """Without symmetry, rounding can move the eigenvalue far. If it may have, find it twice."""
+    if is_dense and (second := dominant_if_sound(as_dense(similar) - np.outer(root, root))):
+        return second
     if (second := _second(similar, root, is_dense=is_dense, is_symmetric=False)) is None:
         return None
     if (again := _second(as_graph(similar.T), root, is_dense=is_dense, is_symmetric=False)) is None:
