@@ -20,6 +20,8 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.option.page and (config.option.keyword or any("::" in arg for arg in config.args)):
         raise pytest.UsageError("--page rewrites all the lines of a file, so it takes whole files")
+    if config.option.page and "OPENBLAS_CORETYPE" in os.environ:
+        raise pytest.UsageError("OPENBLAS_CORETYPE may slow the peers and dgemm, so unset it")
     os.environ.update(machine.ONE_THREAD)
     sys.path.append(str(config.rootpath))  # other processes import the rows as bench.test_family
     config.addinivalue_line("filterwarnings", "default")  # a peer's warning is no failure of ours
@@ -62,7 +64,8 @@ def pytest_terminal_summary(terminalreporter, exitstatus, config):
             named[f"{file} {name}".replace("test_", "")] = found["figures"]
             titled.append((file, found["title"], found["figures"]))
     if named:
-        terminalreporter.section(f"{machine.processor()}, {mx.build_info()['isa']}")
+        isa = mx.build_info()["isa"]
+        terminalreporter.section(f"{machine.processor()}, {isa}, BLAS for {machine.blas()}")
         terminalreporter.line("\n".join(table(named)))
     if config.option.page and exitstatus == pytest.ExitCode.OK:
         page.rewrite(titled)

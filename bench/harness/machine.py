@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info
 
 SECONDS = 0.25  # spent on timing each contestant
 MIN_ROUNDS = 3
@@ -108,3 +109,8 @@ def processor():
     """Return the CPU's name."""
     found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return found[1] if found else os.uname().machine
+
+
+def blas():
+    """Return the names of the CPUs whose kernels the BLAS libraries run."""
+    return "/".join(sorted({pool.get("architecture") or "" for pool in threadpool_info()} - {""}))
