@@ -16,9 +16,11 @@ def all_below(codes, uint64_t limit):
     cdef Span span = span_of(codes, sizeof(uint64_t))
     cdef const uint64_t* values = <uint64_t*>span.data
     cdef uint64_t signs = 0
-    cdef Py_ssize_t t
-    for t in range(span.size):  # no branch, so the compiler vectorises it
-        signs |= values[t] | (limit - 1 - values[t])
+    cdef Py_ssize_t t, i, quarter = span.size // 4
+    # No branch, so the compiler vectorises it. Four codes share each wait for `signs`.
+    for t in range(span.size - 3 * quarter):
+        for i in range(4):
+            signs |= values[t + i * quarter] | (limit - 1 - values[t + i * quarter])
     return signs >> 63 == 0
 
 
