@@ -10,11 +10,11 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 # Each job, its peer, and how its line of the table begins.
 HEADLINES = [
-    ("HMM decoding", "hmmlearn", "Viterbi: batch, Gaussian"),
+    ("Gaussian HMM decoding", "hmmlearn", "Viterbi: batch, Gaussian"),
     ("The same", "the fastest peer", "Viterbi: batch, Gaussian"),
-    ("HMM training", "hmmlearn", "EM iteration: batch, Gaussian"),
+    ("Gaussian HMM training", "hmmlearn", "EM iteration: batch, Gaussian"),
     ("Stationary distribution", "QuantEcon", "Stationary distribution, 1,000 dense"),
-    ("Chain simulation", "QuantEcon", "Simulate one path, 1,000 states"),
+    ("Simulating 1,000 states", "QuantEcon", "Simulate one path, 1,000 states"),
     ("A queue's distribution", "expm_multiply", "Queue of 100,000 states at t = 1,000, started s"),
     ("MDP, a 316 x 316 grid", "QuantEcon", "Grid of 316 x 316 at discount 0.95"),
     ("POMDP bounds, RockSample", "SARSOP", "Both of SARSOP's 10 s bounds on RockSample"),
