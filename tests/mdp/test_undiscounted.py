@@ -193,6 +193,19 @@ def test_lakes_with_many_holes_and_rare_slips_are_bounded(side, slip):
     assert lake(side, slip, 0.15).solve().error_bound < 1e-6
 
 
+@pytest.mark.parametrize("seed", range(6, 10))
+def test_the_gain_of_a_goal_that_keeps_paying_is_the_chance_of_reaching_it(seed):
+    env = gymnasium.make("FrozenLake-v1", desc=generate_random_map(16, 0.9, seed=seed))
+    moves = np.zeros((4, 256, 256))
+    for state, action in np.ndindex(256, 4):
+        for chance, onward, *_ in env.unwrapped.P[state][action]:
+            moves[action, state, onward] += chance
+    average = mx.MDP(moves, np.eye(256)[-1], 1).solve_average()
+    assert average.converged
+    chances = mx.MDP.from_gymnasium(env, 1).solve().values
+    np.testing.assert_allclose(average.gain[:255], chances[:255], atol=1e-9)
+
+
 @pytest.mark.parametrize(("side", "method"), [(34, "policy"), (60, "auto")])
 def test_ties_do_not_leave_a_policy_that_takes_for_ever(side, method):
     assert lake(side, 0.02, 0.05).solve(method=method).error_bound < 1e-6

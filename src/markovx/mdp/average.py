@@ -141,10 +141,11 @@ def _error_bound(
     if bound > 16 * noise:
         moves = Moves(bellman.matrices)
         ends = moves.end_components(np.isfinite(bellman.rewards))
-        tops = np.maximum(gain, np.where(ends.inner, earned, -np.inf).max(axis=1))
-        above = (upper_bound(unpaid, tops, ends, policy) - gain).max()
+        above = (upper_bound(unpaid, gain, ends, policy) - gain).max()
         if 2 * above > tolerance:
-            above = min(above, (pooled_bound(unpaid, moves, tops, policy) - gain).max())
+            above = min(above, (pooled_bound(unpaid, moves, gain, policy) - gain).max())
+        # Raising all states alike keeps the plateaus of the gain level.
+        above += (earned - gain[:, np.newaxis])[ends.inner].max(initial=0)
         matrix = bellman.matrix_of(policy)
         ending = Ending(matrix)
         drift = ending.total(np.abs(matrix @ gain - gain) + bellman.noise(gain))
