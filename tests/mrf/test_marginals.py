@@ -54,6 +54,14 @@ def test_chains_never_all_miss_the_other_sublattice():
             model.marginals(method="gibbs", sweeps=400, rng=seed)
 
 
+def test_a_pinned_piece_does_not_hide_the_other_state_of_a_free_one():
+    two_cliques = np.kron(np.eye(2), 1 - np.eye(30))
+    model = mx.Ising.on_graph(two_cliques, 0.5, field=np.repeat([20, 0.002], 30))
+    for seed in range(30):
+        with pytest.warns(mx.ConvergenceWarning, match="chains still disagree"):
+            model.marginals(method="gibbs", sweeps=400, rng=seed)
+
+
 def test_without_a_field_symmetry_gives_the_answer():
     found = mx.Potts((300, 300), 3, 1, True).marginals()
     assert found.exact

@@ -96,6 +96,16 @@ class Graph:
         """Return the number of pieces that the edges of non-zero weight leave."""
         return self._search()[2]
 
+    def components(self) -> Sites:
+        """Return the number, from 0, of each site's piece."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import connected_components
+
+        arcs = csr_array((self.weights, self.heads, self.starts), (self.n_sites,) * 2, copy=True)
+        arcs.eliminate_zeros()
+        pieces: Sites = connected_components(arcs, directed=False)[1]
+        return pieces
+
     @cached_property
     def forest_order(self) -> Sites | None:
         """The sites, each after its parent; or None if edges of non-zero weight close a loop."""

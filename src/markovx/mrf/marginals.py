@@ -80,15 +80,18 @@ def _propagated(energy: Energy, beta: float, settings: Settings) -> Marginals:
 
 
 def _rival(energy: Energy, beta: float, labels: Labels) -> Labels:
-    """Return the state with its labels rotated, if that is about as likely, or else unchanged.
+    """Return the state with the labels of each connected piece rotated, if that is about as likely.
 
     No bond can tell the two apart, and chains that never cross could all miss one of them.
     """
-    names = np.arange(energy.n_labels, dtype=np.uint8)
-    scores = np.concatenate([energy.scores(np.roll(names, k)[labels]) for k in range(len(names))])
-    best = 1 + int(scores[1:].argmax())
-    is_likely = beta * (scores[0] - scores[best]) < _RIVAL_LOG_ODDS
-    return np.roll(names, best)[labels] if is_likely else labels
+    pieces, n_labels = energy.graph.components(), energy.n_labels
+    column = labels.reshape(-1, 1).astype(np.intp)
+    fields = (np.take_along_axis(energy.table, (column + k) % n_labels, 1) for k in range(n_labels))
+    scores = np.array([np.bincount(pieces, field.ravel()) for field in fields])
+    is_likely = beta * (scores[0] - scores[1:].max(axis=0)) < _RIVAL_LOG_ODDS
+    turns = np.where(is_likely, 1 + scores[1:].argmax(axis=0), 0)
+    rival: Labels = ((column.ravel() + turns[pieces]) % n_labels).astype(np.uint8)
+    return rival.reshape(labels.shape)
 
 
 def _sampled(energy: Energy, beta: float, method: Method, settings: Settings) -> Marginals:
