@@ -31,7 +31,9 @@ from markovx.chain.solvers import within_classes
 
 _MAX_DENSE = 1_500
 _TINY_GAP = 1e-6
-_TOLERANCE = 1e-6
+_TOLERANCE, _RELATIVE_TOLERANCE = 1e-6, 1e-3
+_JITTER = 1e-13  # of each move, which is well above rounding
+_WIDE_JITTER = 1e-6  # and above the tolerance of Arnoldi's method
 
 
 def spectral_gap(matrix: Matrix, partition: Partition, distribution: Floats) -> float:
@@ -41,25 +43,46 @@ def spectral_gap(matrix: Matrix, partition: Partition, distribution: Floats) -> 
         return 1.0
     inner, root = partition.inner_moves(), np.sqrt(distribution)
     is_dense = isinstance(matrix, np.ndarray) or n <= _MAX_DENSE
-    if is_symmetric := in_detailed_balance(inner):
-        similar = as_graph(inner.sqrt() * inner.T.sqrt())
-        second = _second(similar, root, is_dense=is_dense, is_symmetric=True)
-    else:
+    if not in_detailed_balance(inner):
         mass = distribution if partition.count == 1 else within_classes(inner, Partition(inner))
-        similar = _scaled(inner, mass)
-        if (second := _checked_second(similar, root, is_dense=is_dense)) is None:
-            second = second_on_the_rim(similar, root)
-    if second is None:
+        second, again = _second_twice(_scaled(inner, mass), root, is_dense=is_dense)
+        return _checked_gap(matrix, distribution, second, again)
+    similar = as_graph(inner.sqrt() * inner.T.sqrt())
+    if (found := _second(similar, root, is_dense=is_dense, is_symmetric=True)) is None:
         raise _not_found(n)
-    if 1 - abs(second) >= _TINY_GAP:
-        return 1 - abs(second)
-    if not (is_symmetric or abs(second - 1) < _TINY_GAP):
-        return max(1 - abs(second), 0.0)
+    if 1 - abs(found) >= _TINY_GAP:
+        return 1 - abs(found)
+    return _tiny_gap(matrix, distribution, folded=found.real < 0)
+
+
+def _checked_gap(matrix: Matrix, distribution: Floats, second: complex, again: complex) -> float:
+    """Return the gap of a chain without detailed balance, if two runs agree on it."""
+    gap, other = max(1 - abs(second), 0.0), max(1 - abs(again), 0.0)
+    if abs(second - 1) < _TINY_GAP and abs(gap - other) <= _TOLERANCE:
+        nearest = _tiny_gap(matrix, distribution)
+        # A complex pair that is further from 1 may yet be nearer to the unit circle.
+        if nearest <= gap + 4 * abs(gap - other) + _JITTER:
+            moved = _jittered(as_graph(matrix), _WIDE_JITTER)
+            return _agreed(nearest, _tiny_gap(moved, distribution))
+    return _agreed(gap, other, noise=10 * _JITTER)
+
+
+def _agreed(gap: float, other: float, noise: float = 0.0) -> float:
+    if abs(gap - other) > min(_TOLERANCE, _RELATIVE_TOLERANCE * gap + noise):
+        raise ModelError(
+            "This chain is far from reversible, and its eigenvalues are so sensitive to rounding "
+            f"that two runs give gaps of {gap:.7g} and {other:.7g}. Use mixing_time(), which is "
+            "exact."
+        )
+    return gap
+
+
+def _tiny_gap(matrix: Matrix, distribution: Floats, *, folded: bool = False) -> float:
+    """Return the gap that the eigenvalue nearest to 1 leaves, or to -1 if `folded`."""
     # Squaring folds an eigenvalue near -1 over to 1, but a hub would fill the square in.
-    folded = second.real < 0
     poisson = Poisson(product(matrix, matrix) if folded else matrix, distribution)
-    if (largest := dominant(poisson.solve, n, is_symmetric=False)) is None:
-        raise _not_found(n)
+    if (largest := dominant(poisson.solve, len(distribution), is_symmetric=False)) is None:
+        raise _not_found(len(distribution))
     shortfall = 1 / largest
     log_modulus = np.log1p(abs(shortfall) ** 2 - 2 * shortfall.real) / 2
     return float(-np.expm1(log_modulus / (2 if folded else 1)))
@@ -71,20 +94,25 @@ def _scaled(graph: Graph, mass: Floats) -> Graph:
     return similar
 
 
-def _checked_second(similar: Graph, root: Floats, *, is_dense: bool) -> complex | None:
+def _jittered(graph: Graph, share: float) -> Graph:
+    """Disturb the moves, since rounding alone can push two runs to the same wrong value."""
+    moved = graph.copy()
+    moved.data *= 1 + np.random.default_rng(0).uniform(-share, share, graph.nnz)
+    return moved
+
+
+def _second_twice(similar: Graph, root: Floats, *, is_dense: bool) -> tuple[complex, complex]:
     """Without symmetry, rounding can move the eigenvalue far. If it may have, find it twice."""
-    if is_dense and (second := dominant_if_sound(as_dense(similar) - np.outer(root, root))):
-        return second
-    if (second := _second(similar, root, is_dense=is_dense, is_symmetric=False)) is None:
-        return None
-    if (again := _second(as_graph(similar.T), root, is_dense=is_dense, is_symmetric=False)) is None:
-        return None
-    if (doubt := abs(abs(second) - abs(again))) > _TOLERANCE:
-        raise ModelError(
-            "This chain is far from reversible, and its eigenvalues are so sensitive to rounding "
-            f"that two runs differ by {doubt:.1e}. Use mixing_time(), which is exact."
-        )
-    return second
+    second = dominant_if_sound(as_dense(similar) - np.outer(root, root)) if is_dense else None
+    if second is not None and 1 - abs(second) >= _TINY_GAP:
+        return second, second
+    if (second := _second(similar, root, is_dense=is_dense, is_symmetric=False)) is not None:
+        other = _jittered(as_graph(similar.T), _JITTER)
+        if (again := _second(other, root, is_dense=is_dense, is_symmetric=False)) is not None:
+            return second, again
+    if (second := second_on_the_rim(similar, root)) is None:
+        raise _not_found(len(root))
+    return second, second
 
 
 def _second(similar: Graph, root: Floats, *, is_dense: bool, is_symmetric: bool) -> complex | None:

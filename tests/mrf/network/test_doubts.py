@@ -29,6 +29,36 @@ def test_auto_turns_to_chains_where_they_refute_the_beliefs():
     assert estimate.value == pytest.approx(model.log_partition().value, abs=0.3)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        mx.Ising((12, 12), 0.44, False).to_mrf(),
+        mx.MRF([4] * 49, [mx.Factor.stack(grid_edges(7, 7), 1 - np.eye(4))]),
+    ],
+    ids=["critical", "colouring"],
+)
+def test_right_beliefs_do_not_vouch_for_bethe_s_estimate(model):
+    truth = model.log_partition().value
+    assert model.marginals(memory=0).method == "bp"
+    assert abs(model.log_partition(method="bp").value - truth) > 1
+    assert model.log_partition(memory=0, rng=0).value == pytest.approx(truth, abs=0.3)
+
+
+@pytest.mark.parametrize(("side", "beta"), [(12, 0.1), (190, 0.2)])
+def test_bethe_s_estimate_stands_where_annealing_bears_it_out(side, beta):
+    field = np.random.default_rng(0).normal(0, 10, (side, side))
+    found = mx.Ising((side, side), beta, False, field=field).to_mrf().log_partition(memory=0)
+    assert (found.method, found.converged) == ("bp", True)
+
+
+def test_bethe_s_estimate_is_unconfirmed_if_no_annealed_chain_gets_past_the_zeros():
+    model = mx.MRF([2] * 2000, [*tied_loop(range(2000)), mx.Factor([1000], [0, 1])])
+    assert model.marginals(memory=0).converged
+    with pytest.warns(mx.ConvergenceWarning, match="unconfirmed"):
+        found = model.log_partition(memory=0)
+    assert (found.value, found.converged) == (pytest.approx(np.log(1.5)), False)
+
+
 def test_beliefs_that_stuck_chains_contradict_have_not_converged():
     model = mx.Ising((30, 30), 1, False, field=0.001).to_mrf()
     with pytest.warns(mx.ConvergenceWarning, match="Gibbs chains") as caught:

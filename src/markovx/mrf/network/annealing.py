@@ -24,10 +24,15 @@ _LEAST_CHAINS = 8
 
 @dataclass(frozen=True)
 class Annealed:
-    """An estimate of log Z, its standard error, and how many of the chains in effect count."""
+    """An estimate of log Z, its standard error, and how many of the chains in effect count.
+
+    `coarseness` is what the log weights would gain if each step were scored at its end. Finite
+    steps cost `value` up to about half as much, if the chains keep up with them.
+    """
 
     value: float
     error: float
+    coarseness: float
     n_effective: float
     n_chains: int
 
@@ -63,4 +68,5 @@ def anneal(product: Product, n_chains: int, sweeps: int, rng: np.random.Generato
     value = product.constant + np.log(tables.sizes).sum() + peak + np.log(weights.mean())
     error = weights.std(ddof=1) / weights.mean() / np.sqrt(n_chains)
     n_effective = weights.sum() ** 2 / (weights @ weights)
-    return Annealed(float(value), float(error), float(n_effective), n_chains)
+    coarseness = max(np.diff(scores.mean(axis=0)) @ np.diff(betas[:-1]), 0)
+    return Annealed(float(value), float(error), float(coarseness), float(n_effective), n_chains)

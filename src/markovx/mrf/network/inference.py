@@ -18,7 +18,15 @@ from markovx._kernels.layout import Floats
 from markovx.mrf.network import optimum
 from markovx.mrf.network.annealing import Annealed, anneal
 from markovx.mrf.network.chains import BlockChains, Chains, Survey, survey
-from markovx.mrf.network.doubts import Verdict, is_decoded, is_trapped, judge, refutes, suits_blocks
+from markovx.mrf.network.doubts import (
+    Verdict,
+    is_decoded,
+    is_trapped,
+    judge,
+    judge_bethe,
+    refutes,
+    suits_blocks,
+)
 from markovx.mrf.network.junction import Messages, Plan, is_cold
 from markovx.mrf.network.ordering import Tree
 from markovx.mrf.network.propagation import Beliefs, is_forest, propagate
@@ -91,6 +99,9 @@ class Question:
         if self._settings.method == "ais":
             return self._describe_annealing(self._anneal())
         beliefs, verdict = self._sum_product(measure=True)
+        assert beliefs.log_partition is not None
+        if verdict is Verdict.TRUSTED and self._settings.method == "auto":
+            verdict = judge_bethe(self._product, beliefs.log_partition)
         needs_blocks = verdict is Verdict.NEEDS_BLOCKS
         if verdict is Verdict.NEEDS_CHAINS or (needs_blocks and not self._product.has_zeros):
             return self._describe_annealing(self._anneal())
@@ -104,7 +115,6 @@ class Question:
             if not is_borne_out and not is_decoded(self._product, beliefs, run):
                 raise ModelError(_TRAPPED.format("bp") + _LONGER)
         how = self._report(beliefs, "'ais'", _CALLER, is_checked=verdict is Verdict.TRUSTED)
-        assert beliefs.log_partition is not None
         return LogPartition(value=beliefs.log_partition, error=None, **how)
 
     def mode(self) -> Mode:
