@@ -62,6 +62,15 @@ def test_a_pinned_piece_does_not_hide_the_other_state_of_a_free_one():
             model.marginals(method="gibbs", sweeps=400, rng=seed)
 
 
+def test_clamped_sites_do_not_hide_the_other_state_of_their_neighbours():
+    bonds = 1 - np.eye(32)
+    bonds[30:, 30:] = 0
+    model = mx.Ising.on_graph(bonds, 0.5, field=[0.002] * 30 + [1e6, -1e6])
+    for seed in range(30):
+        with pytest.warns(mx.ConvergenceWarning, match="chains still disagree"):
+            model.marginals(method="gibbs", sweeps=400, rng=seed)
+
+
 def test_without_a_field_symmetry_gives_the_answer():
     found = mx.Potts((300, 300), 3, 1, True).marginals()
     assert found.exact

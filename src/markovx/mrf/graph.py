@@ -96,12 +96,13 @@ class Graph:
         """Return the number of pieces that the edges of non-zero weight leave."""
         return self._search()[2]
 
-    def components(self) -> Sites:
-        """Return the number, from 0, of each site's piece."""
+    def components(self, is_cut: NDArray[np.bool_]) -> Sites:
+        """Return the number, from 0, of each site's piece, once some arcs are cut."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
-        arcs = csr_array((self.weights, self.heads, self.starts), (self.n_sites,) * 2, copy=True)
+        is_kept = (self.weights != 0) & ~is_cut
+        arcs = csr_array((is_kept, self.heads, self.starts), (self.n_sites,) * 2, copy=True)
         arcs.eliminate_zeros()
         pieces: Sites = connected_components(arcs, directed=False)[1]
         return pieces

@@ -82,15 +82,22 @@ def _propagated(energy: Energy, beta: float, settings: Settings) -> Marginals:
 def _rival(energy: Energy, beta: float, labels: Labels) -> Labels:
     """Return the state with the labels of each connected piece rotated, if that is about as likely.
 
-    No bond can tell the two apart, and chains that never cross could all miss one of them.
+    No bond within a piece can tell the two apart, and chains that never cross could all miss one of
+    them. A site that its field pins, whatever its neighbours do, stays and joins no pieces.
     """
-    pieces, n_labels = energy.graph.components(), energy.n_labels
-    column = labels.reshape(-1, 1).astype(np.intp)
-    fields = (np.take_along_axis(energy.table, (column + k) % n_labels, 1) for k in range(n_labels))
-    scores = np.array([np.bincount(pieces, field.ravel()) for field in fields])
+    graph, n_labels, own = energy.graph, energy.n_labels, labels.ravel().astype(np.intp)
+    table, sites = np.broadcast_to(energy.table, (len(own), n_labels)), np.arange(len(own))
+    by_turn = np.array([table[sites, (own + turn) % n_labels] for turn in range(n_labels)])
+    most = by_turn[1:].max(axis=0) - by_turn[0] + graph.site_totals(abs(graph.weights))
+    is_cut = (beta * most < -_RIVAL_LOG_ODDS)[graph.heads]
+    is_cut |= is_cut[graph.sisters]
+    tails, heads = graph.heads[graph.sisters[is_cut]], graph.heads[is_cut]
+    np.add.at(by_turn, ((own[heads] - own[tails]) % n_labels, tails), graph.weights[is_cut])
+    pieces = graph.components(is_cut)
+    scores = np.array([np.bincount(pieces, row) for row in by_turn])
     is_likely = beta * (scores[0] - scores[1:].max(axis=0)) < _RIVAL_LOG_ODDS
     turns = np.where(is_likely, 1 + scores[1:].argmax(axis=0), 0)
-    rival: Labels = ((column.ravel() + turns[pieces]) % n_labels).astype(np.uint8)
+    rival: Labels = ((own + turns[pieces]) % n_labels).astype(np.uint8)
     return rival.reshape(labels.shape)
 
 
