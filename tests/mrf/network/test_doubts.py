@@ -51,6 +51,24 @@ def test_bethe_s_estimate_stands_where_annealing_bears_it_out(side, beta):
     assert (found.method, found.converged) == ("bp", True)
 
 
+@pytest.mark.parametrize("length", [1000, 5000])
+def test_strong_fields_do_not_hide_the_error_of_bethe_s_estimate(length):
+    field = np.random.default_rng(0).normal(0, 3, (6, length))
+    model = mx.Ising(field.shape, 0.3, False, field=field).to_mrf()
+    truth = model.log_partition().value
+    assert truth - model.log_partition(method="bp").value > 5
+    found = model.log_partition(memory=0, rng=0)
+    assert abs(found.value - truth) < 3 * found.error
+
+
+def test_a_large_model_gets_the_short_annealing_s_estimate_if_bethe_s_is_worse():
+    model = mx.Ising((6, 7000), 0.25, False).to_mrf()
+    truth, found = model.log_partition().value, model.log_partition(memory=0)
+    assert truth - model.log_partition(method="bp").value > 100
+    assert found.converged
+    assert abs(found.value - truth) < 3 * found.error < 20
+
+
 def test_bethe_s_estimate_is_unconfirmed_if_no_annealed_chain_gets_past_the_zeros():
     model = mx.MRF([2] * 2000, [*tied_loop(range(2000)), mx.Factor([1000], [0, 1])])
     assert model.marginals(memory=0).converged

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from enum import Enum, auto
+from functools import partial
+from math import hypot
 
 import numpy as np
 
-from markovx._core.errors import ModelError
 from markovx._kernels.graph_types import Sites
-from markovx.mrf.network.annealing import anneal
+from markovx.mrf.network.annealing import round_trip
 from markovx.mrf.network.chains import Survey, block_work, survey
 from markovx.mrf.network.propagation import Beliefs
+from markovx.mrf.network.results import LogPartition
 from markovx.mrf.network.starts import search
 from markovx.mrf.network.tables import Product
 
@@ -20,7 +22,7 @@ _SMALL_GAP, _WIDE_GAP = 0.01, 0.1  # between probabilities: never in doubt, and 
 _FAR = 8.0  # standard errors, which no value of a million strays by chance
 _MOST_BLOCK_WORK = 1 << 18
 _PATIENCE = 6  # times as much where there are zeros, which longer plain chains may never cross
-_ANNEALED_SWEEPS = 200, 2000  # least and most
+_ANNEALED_SWEEPS = 100, 1000  # least and most, each way
 _QUICK_MEMBERS = 1 << 17  # up to which a full annealing takes seconds
 _SMALL_LOG_GAP, _LOG_GAP_EACH = 0.1, 0.005  # in log Z: of such a model, or else for each variable
 
@@ -33,7 +35,6 @@ class Verdict(Enum):
     NEEDS_BLOCKS = auto()  # since chains that move one variable at a time are stuck
     DECODED = auto()  # zeros trap those, but the beliefs single out one configuration
     TRAPPED = auto()  # they do not, and blocks would take too long
-    UNCONFIRMED = auto()  # zeros keep annealed chains from checking Bethe's estimate
 
 
 def judge(product: Product, beliefs: Beliefs) -> Verdict:
@@ -54,22 +55,28 @@ def judge(product: Product, beliefs: Beliefs) -> Verdict:
     return Verdict.TRUSTED if is_trusted else Verdict.NEEDS_CHAINS
 
 
-def judge_bethe(product: Product, log_partition: float) -> Verdict:
-    """Return the verdict on Bethe's estimate, which can be far off where the beliefs are right.
+def checked_bethe(product: Product, bethe: float, iterations: int) -> LogPartition | None:
+    """Return an estimate with an error, or None if only a full annealing can tell.
 
-    Without a field, for one, symmetry makes uniform beliefs right at any temperature.
+    Bethe's can be far off where the beliefs are right. Without a field, for one, symmetry makes
+    uniform beliefs right at any temperature. The seed is fixed.
+
+    Raises
+    ------
+    ModelError
+        If zeros stop every chain.
     """
     tables = product.tables
-    sweeps = int(np.clip(_PILOT_WORK // (len(tables.members) + 1), *_ANNEALED_SWEEPS))
-    try:
-        pilot = anneal(product, 1, sweeps, np.random.default_rng(0))
-    except ModelError:
-        return Verdict.UNCONFIRMED
-    is_quick = len(tables.members) <= _QUICK_MEMBERS
-    slack = _SMALL_LOG_GAP if is_quick else _LOG_GAP_EACH * np.count_nonzero(tables.sizes > 1)
-    slack += 3 * pilot.error
-    is_near = -slack <= log_partition - pilot.value <= slack + pilot.coarseness
-    return Verdict.TRUSTED if is_near else Verdict.NEEDS_CHAINS
+    sweeps = int(np.clip(_PILOT_WORK // (2 * len(tables.members) + 1), *_ANNEALED_SWEEPS))
+    trip = round_trip(product, sweeps, np.random.default_rng(0))
+    gap, slack = abs(bethe - trip.value), _SMALL_LOG_GAP + 3 * trip.noise
+    leeway = _LOG_GAP_EACH * np.count_nonzero(tables.sizes > 1)
+    if gap > slack and (len(tables.members) <= _QUICK_MEMBERS or gap > leeway):
+        return None
+    found = partial(LogPartition, exact=False, converged=True)
+    if gap > slack + trip.lag:
+        return found(value=trip.value, error=trip.error, method="ais", iterations=trip.sweeps)
+    return found(value=bethe, error=hypot(gap, trip.error), method="bp", iterations=iterations)
 
 
 def suits_blocks(product: Product) -> bool:

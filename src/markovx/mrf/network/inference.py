@@ -20,10 +20,10 @@ from markovx.mrf.network.annealing import Annealed, anneal
 from markovx.mrf.network.chains import BlockChains, Chains, Survey, survey
 from markovx.mrf.network.doubts import (
     Verdict,
+    checked_bethe,
     is_decoded,
     is_trapped,
     judge,
-    judge_bethe,
     refutes,
     suits_blocks,
 )
@@ -100,21 +100,25 @@ class Question:
             return self._describe_annealing(self._anneal())
         beliefs, verdict = self._sum_product(measure=True)
         assert beliefs.log_partition is not None
-        if verdict is Verdict.TRUSTED and self._settings.method == "auto":
-            verdict = judge_bethe(self._product, beliefs.log_partition)
+        is_checked = self._settings.method == "bp"
+        if verdict is Verdict.TRUSTED and not is_checked:
+            with suppress(ModelError):
+                if found := checked_bethe(self._product, beliefs.log_partition, beliefs.iterations):
+                    return found
+                verdict = Verdict.NEEDS_CHAINS
         needs_blocks = verdict is Verdict.NEEDS_BLOCKS
         if verdict is Verdict.NEEDS_CHAINS or (needs_blocks and not self._product.has_zeros):
             return self._describe_annealing(self._anneal())
         if needs_blocks:
             # Annealed chains cross steep factors, but may not find their way among zeros.
             with suppress(ModelError):
-                if (annealed := self._anneal()).converged:
+                if (annealed := self._anneal()).is_usable:
                     return self._describe_annealing(annealed)
             run = self._run(in_blocks=True)[0]
             is_borne_out = beliefs.settled and not run.is_stuck and not refutes(run, beliefs)
             if not is_borne_out and not is_decoded(self._product, beliefs, run):
                 raise ModelError(_TRAPPED.format("bp") + _LONGER)
-        how = self._report(beliefs, "'ais'", _CALLER, is_checked=verdict is Verdict.TRUSTED)
+        how = self._report(beliefs, "'ais'", _CALLER, is_checked)
         return LogPartition(value=beliefs.log_partition, error=None, **how)
 
     def mode(self) -> Mode:

@@ -291,8 +291,9 @@ class MRF(Value):
     ) -> LogPartition:
         """Return the logarithm of the total weight of the configurations that match the evidence.
 
-        The options are as for `marginals`. "bp" gives Bethe's estimate. "ais" is annealed
-        importance sampling, which cools `chains` chains over `sweeps` sweeps, and has an `error`.
+        The options are as for `marginals`. "bp" gives Bethe's estimate, unchecked. "ais" is
+        annealed importance sampling, which cools `chains` chains over `sweeps` sweeps, and has an
+        `error`. So has every converged answer of "auto".
 
         Examples
         --------
