@@ -1,3 +1,6 @@
+import numpy as np
+from numpy.typing import NDArray
+
 from markovx._kernels.graph_types import Scopes, Sites
 from markovx._kernels.layout import Floats, Indices
 
@@ -24,6 +27,14 @@ def level(ends: Indices, logs: Floats, levelled: Floats, peaks: Floats) -> tuple
     """Subtract each piece's greatest entry.
 
     Return the furthest that a finite one is below, and whether any is -inf.
+    """
+
+def prune(
+    tables: Scopes, logs: Floats, tolerance: float, sizes: Sites, is_kept: NDArray[np.bool_]
+) -> tuple[int, float, float]:
+    """Mark the levelled tables that remain, and give each variable summed out a size of 1.
+
+    Return how many tables were dropped, what they add to log Z, and a bound on that sum's error.
     """
 
 def add_unaries(tables: Scopes, logs: Floats, sums: Floats) -> None:

@@ -1,7 +1,7 @@
 """Single passes over the tables of a Markov network."""
 
-from libc.math cimport INFINITY
-from libc.stdint cimport int16_t, int32_t
+from libc.math cimport INFINITY, exp, log
+from libc.stdint cimport int16_t, int32_t, uint8_t
 from libcpp.vector cimport vector
 
 from markovx._kernels.arcs cimport int32s
@@ -136,6 +136,69 @@ def level(const Py_ssize_t[::1] ends, logs, levelled, double[::1] peaks):
             for i in range(ends[peaks.shape[0]]):
                 spread = max(spread, -target[i] if target[i] > -INFINITY else 0)
     return spread, has_zeros
+
+
+cdef (double, double) range_of_sums(
+    Scopes scopes, const double* logs, Py_ssize_t table, int32_t variable, double most_ratio
+) noexcept nogil:
+    """Return a table's least and greatest sum over a variable, or two that are too far apart."""
+    cdef Py_ssize_t i, x, stride = 1, size = scopes.sizes[variable], first = scopes.offsets[table]
+    cdef double total, least = INFINITY, most = 0
+    for i in reversed(range(scopes.starts[table], scopes.starts[table + 1])):
+        if scopes.members[i] == variable:
+            break
+        stride *= scopes.sizes[scopes.members[i]]
+    while first < scopes.offsets[table + 1]:
+        for i in range(first, first + stride):
+            total = 0
+            for x in range(size):
+                total += exp(logs[i + x * stride])
+            least, most = min(least, total), max(most, total)
+            if most > least * most_ratio:
+                return least, most
+        first += size * stride
+    return least, most
+
+
+def prune(tables, logs, double tolerance, int32_t[::1] sizes, uint8_t[::1] is_kept):
+    cdef Scopes scopes = scopes_of(tables)
+    cdef const double* entries = doubles(logs)
+    # Where a variable has one table left, the sum of its tables' numbers names that one.
+    cdef vector[Py_ssize_t] n_users = vector[Py_ssize_t](scopes.n_variables)
+    cdef vector[Py_ssize_t] user_sums = vector[Py_ssize_t](scopes.n_variables)
+    cdef vector[int32_t] leaves
+    cdef Py_ssize_t table, i, n_dropped = 0
+    cdef int32_t variable
+    cdef double least, most, most_ratio = exp(tolerance), shift = 0, slack = 0
+    with nogil:
+        for table in range(scopes.n_tables):
+            is_kept[table] = True
+            for i in range(scopes.starts[table], scopes.starts[table + 1]):
+                n_users[scopes.members[i]] += 1
+                user_sums[scopes.members[i]] += table
+        for variable in range(scopes.n_variables):
+            if n_users[variable] == 1:
+                leaves.push_back(variable)
+        while not leaves.empty():
+            variable = leaves.back()
+            leaves.pop_back()
+            if n_users[variable] != 1:
+                continue
+            table = user_sums[variable]
+            least, most = range_of_sums(scopes, entries, table, variable, most_ratio)
+            if most > least * most_ratio:
+                continue
+            is_kept[table], sizes[variable] = False, 1
+            n_dropped += 1
+            shift += log(least * most) / 2
+            slack += log(most / least) / 2
+            for i in range(scopes.starts[table], scopes.starts[table + 1]):
+                variable = scopes.members[i]
+                n_users[variable] -= 1
+                user_sums[variable] -= table
+                if n_users[variable] == 1:
+                    leaves.push_back(variable)
+    return n_dropped, shift, slack
 
 
 def add_unaries(tables, logs, double[::1] sums):

@@ -30,6 +30,7 @@ from markovx.mrf.network.doubts import (
 from markovx.mrf.network.junction import Messages, Plan, is_cold
 from markovx.mrf.network.ordering import Tree
 from markovx.mrf.network.propagation import Beliefs, is_forest, propagate
+from markovx.mrf.network.pruning import FOUR_DECIMALS, ROUNDING, prune
 from markovx.mrf.network.results import Joint, LogPartition, Marginals, Mode, Samples
 from markovx.mrf.network.starts import search
 from markovx.mrf.network.tables import UNKNOWN, ImpossibleError, Product, Tables, spans
@@ -94,32 +95,18 @@ class Question:
 
     def log_partition(self) -> LogPartition:
         """Return the logarithm of the total weight."""
-        if (tree := self._tree("'bp' or 'ais'")) is not None:
-            return LogPartition(value=Messages(self._product, tree).log_total, error=0.0, **_EXACT)
-        if self._settings.method == "ais":
-            return self._describe_annealing(self._anneal())
-        beliefs, verdict = self._sum_product(measure=True)
-        assert beliefs.log_partition is not None
-        is_checked = self._settings.method == "bp"
-        if verdict is Verdict.TRUSTED and not is_checked:
-            with suppress(ModelError):
-                if found := checked_bethe(self._product, beliefs.log_partition, beliefs.iterations):
-                    return found
-                verdict = Verdict.NEEDS_CHAINS
-        needs_blocks = verdict is Verdict.NEEDS_BLOCKS
-        if verdict is Verdict.NEEDS_CHAINS or (needs_blocks and not self._product.has_zeros):
-            return self._describe_annealing(self._anneal())
-        if needs_blocks:
-            # Annealed chains cross steep factors, but may not find their way among zeros.
-            with suppress(ModelError):
-                if (annealed := self._anneal()).is_usable:
-                    return self._describe_annealing(annealed)
-            run = self._run(in_blocks=True)[0]
-            is_borne_out = beliefs.settled and not run.is_stuck and not refutes(run, beliefs)
-            if not is_borne_out and not is_decoded(self._product, beliefs, run):
-                raise ModelError(_TRAPPED.format("bp") + _LONGER)
-        how = self._report(beliefs, "'ais'", _CALLER, is_checked)
-        return LogPartition(value=beliefs.log_partition, error=None, **how)
+        method, slack = self._settings.method, 0.0
+        if method in ("auto", "exact"):
+            self._product = prune(self._product, ROUNDING)[0]
+        if found := self._exact_total():
+            return found
+        if method == "auto":
+            self._product, slack = prune(self._product, FOUR_DECIMALS)
+        if not slack:
+            return self._estimate_total()
+        found = self._exact_total() or self._estimate_total()
+        error = None if found.error is None else found.error + slack
+        return replace(found, exact=False, error=error)
 
     def mode(self) -> Mode:
         """Return the best configuration that can be found."""
@@ -172,6 +159,37 @@ class Question:
         ):
             return None
         return plan.tree(f"Use method={others}, give more evidence, or raise memory.")
+
+    def _exact_total(self) -> LogPartition | None:
+        if (tree := self._tree("'bp' or 'ais'")) is None:
+            return None
+        return LogPartition(value=Messages(self._product, tree).log_total, error=0.0, **_EXACT)
+
+    def _estimate_total(self) -> LogPartition:
+        if self._settings.method == "ais":
+            return self._describe_annealing(self._anneal())
+        beliefs, verdict = self._sum_product(measure=True)
+        assert beliefs.log_partition is not None
+        is_checked = self._settings.method == "bp"
+        if verdict is Verdict.TRUSTED and not is_checked:
+            with suppress(ModelError):
+                if found := checked_bethe(self._product, beliefs.log_partition, beliefs.iterations):
+                    return found
+                verdict = Verdict.NEEDS_CHAINS
+        needs_blocks = verdict is Verdict.NEEDS_BLOCKS
+        if verdict is Verdict.NEEDS_CHAINS or (needs_blocks and not self._product.has_zeros):
+            return self._describe_annealing(self._anneal())
+        if needs_blocks:
+            # Annealed chains cross steep factors, but may not find their way among zeros.
+            with suppress(ModelError):
+                if (annealed := self._anneal()).is_usable:
+                    return self._describe_annealing(annealed)
+            run = self._run(in_blocks=True)[0]
+            is_borne_out = beliefs.settled and not run.is_stuck and not refutes(run, beliefs)
+            if not is_borne_out and not is_decoded(self._product, beliefs, run):
+                raise ModelError(_TRAPPED.format("bp") + _LONGER)
+        how = self._report(beliefs, "'ais'", is_checked=is_checked)
+        return LogPartition(value=beliefs.log_partition, error=None, **how)
 
     def _estimate_shares(self) -> tuple[Floats, How]:
         if self._settings.method == "gibbs":
@@ -290,7 +308,7 @@ class Question:
                 f"Only {run.n_effective:.1f} of the {run.n_chains:,} annealed chains count, so "
                 "log Z may be too low by more than its error. Raise sweeps.",
                 ConvergenceWarning,
-                stacklevel=_CALLER,
+                stacklevel=_CALLER + 1,
             )
         how = _approximate("ais", run.converged, self._settings.sweeps)
         return LogPartition(value=run.value, error=run.error, **how)
