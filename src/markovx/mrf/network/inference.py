@@ -52,7 +52,10 @@ _LONGER = " It may also help to raise sweeps."
 
 
 class Question:
-    """In `product`, an observed variable has one value. Answers give it all of its own again."""
+    """In `product`, an observed variable has one value. Answers give it all of its own again.
+
+    Each is asked once, since `log_partition` prunes its product.
+    """
 
     def __init__(
         self, variables: Variables, known: Sites, product: Product, settings: Settings

@@ -20,7 +20,7 @@ import numpy as np
 from markovx._core.progress import progress
 from markovx._kernels.layout import Floats
 from markovx.mrf.network.forms import Form, Odds, OutOfRangeError, Singles, Vectors
-from markovx.mrf.network.tables import ImpossibleError, Product, Tables, bounds, level, normalize
+from markovx.mrf.network.tables import ImpossibleError, Product, Tables, level, normalize
 
 _MERGED_MEMBERS = 1 << 16
 _ODDS_SPREAD = 50.0
@@ -123,7 +123,7 @@ def _distinct_pairs(tables: Tables) -> Tables:
     in_pair = is_pair.repeat(tables.arities)
     ends = np.sort(tables.members[in_pair].reshape(-1, 2)).astype(np.int64)
     pairs = np.column_stack(np.divmod(np.unique(ends[:, 0] * n + ends[:, 1]), n))
-    others = Tables(tables.sizes, bounds(tables.arities[~is_pair]), tables.members[~in_pair])
+    others = tables.selected(~is_pair)
     return others.with_scopes(np.full(len(pairs), 2), pairs.ravel().astype(np.int32))
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from markovx._kernels import factors
-from markovx.mrf.network.tables import Product, Tables, bounds
+from markovx.mrf.network.tables import Product
 
 # How far the logarithms of a table's sums may differ.
 ROUNDING = 1e-13
@@ -26,7 +26,6 @@ def prune(product: Product, tolerance: float) -> tuple[Product, float]:
     n_dropped, shift, slack = factors.prune(tables, product.logs, tolerance, sizes, is_kept)
     if not n_dropped:
         return product, 0.0
-    members = tables.members[is_kept.repeat(tables.arities)]
     logs = product.logs[is_kept.repeat(np.diff(tables.offsets))]
-    rest = Product.of(Tables(sizes, bounds(tables.arities[is_kept]), members), logs)
+    rest = Product.of(replace(tables.selected(is_kept), sizes=sizes), logs)
     return replace(rest, constant=product.constant + shift), slack

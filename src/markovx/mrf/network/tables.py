@@ -96,6 +96,11 @@ class Tables:
         starts = np.concatenate([self.starts, self.starts[-1] + np.cumsum(arities, dtype=np.intp)])
         return Tables(self.sizes, starts, np.concatenate([self.members, members], dtype=np.int32))
 
+    def selected(self, is_kept: NDArray[np.bool_]) -> Tables:
+        """Return some of these tables, over the same variables."""
+        members = self.members[is_kept.repeat(self.arities)]
+        return Tables(self.sizes, bounds(self.arities[is_kept]), members)
+
     def sliced(self, known: Sites) -> tuple[Tables, Indices]:
         """Return the tables without the known variables, and the places of their entries here."""
         is_free = known == UNKNOWN
